@@ -1,0 +1,1 @@
+"""The review window. Nothing here may import torch."""

@@ -1,0 +1,1 @@
+"""Measuring a model on labelled scans, and setting its limits."""

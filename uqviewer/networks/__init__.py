@@ -1,0 +1,1 @@
+"""Architectures, dropout masks and the model folder."""

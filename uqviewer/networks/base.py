@@ -1,0 +1,37 @@
+"""What the sampler and the training loop need from any architecture."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from uqviewer.networks.dropout import DropoutSite
+
+
+class SampledNetwork(nn.Module, ABC):
+    """A network split at its first dropout, so that the part before it can run once.
+
+    Masks are arguments, not layers: the network itself is never random, and sampling never needs
+    training mode.
+    """
+
+    dropout_sites: Sequence[DropoutSite]
+    #: Rows and columns of the input must be multiples of this.
+    stride: int
+
+    @abstractmethod
+    def encode(self, images: Tensor) -> list[Tensor]:
+        """The deterministic features of (batch, channel, row, column) images."""
+
+    @abstractmethod
+    def decode(self, features: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
+        """Logits (batch, class, row, column), perhaps on a coarser grid than the images.
+
+        `masks` has one (batch, channel, 1, 1) tensor per dropout site. Features with a batch of
+        one are shared by all masks.
+        """
+
+    def forward(self, images: Tensor, masks: Sequence[Tensor]) -> Tensor:
+        """Logits on the images' own grid."""
+        logits = self.decode(self.encode(images), masks).float().contiguous()
+        return nn.functional.interpolate(logits, images.shape[-2:], mode="bilinear")

@@ -1,0 +1,1 @@
+"""Corrected masks and their edit history."""

@@ -1,0 +1,76 @@
+"""Random changes of shape and contrast.
+
+Affine, elastic and cropping steps share one resampling, and contrast changes act on the whole
+batch: chained per-slice transforms would cost as much as the network does.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from uqviewer.training.dataset import Example
+from uqviewer.training.recipe import Augmentation, Recipe
+
+
+def augment(
+    examples: Sequence[Example], recipe: Recipe, rng: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """A batch of images, and of class shares with the background first."""
+    warped = torch.cat([_warp(example, recipe, rng) for example in examples])
+    channels = len(examples[0].channels)
+    images, shares, inside = warped[:, :channels], warped[:, channels:-1], warped[:, -1:]
+    background = (1 - shares.sum(dim=1, keepdim=True)).clamp(min=0)
+    images = _vary_contrast(images, recipe.augmentation, rng) * inside
+    return images, torch.cat([background, shares], dim=1)
+
+
+def _warp(example: Example, recipe: Recipe, rng: np.random.Generator) -> Tensor:
+    """Channels, shares and a map of where the scan has data, on a random crop."""
+    limits, size = recipe.augmentation, recipe.fitting.crop_pixels
+    pixel_mm = recipe.model.input.pixel_mm
+    planes = torch.cat([example.channels, example.shares, torch.ones_like(example.shares[:1])])
+    if rng.random() < 0.15:
+        # A tight field of view.
+        rows, columns = (int(count * rng.uniform(0, 0.22)) for count in planes.shape[1:])
+        planes = planes[:, rows : planes.shape[1] - rows, columns : planes.shape[2] - columns]
+
+    angle = math.radians(rng.triangular(-1, 0, 1) * limits.rotation_degrees)
+    rotation = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    scales = limits.scale ** (rng.uniform(-1, 1) + rng.uniform(-0.35, 0.35, 2))
+    scales[0] *= rng.choice([-1, 1])
+    shift = rng.triangular(-1, 0, 1, (2, 1)) * limits.shift_mm / pixel_mm
+    matrix = torch.tensor(np.hstack([rotation * scales * size / 2, shift]), dtype=torch.float32)
+    pixels = functional.affine_grid(matrix[None], [1, 1, size, size], align_corners=False)
+    bend = _smooth_field(rng, (1, 2, 6, 6), size) * rng.random() * limits.elastic_mm / pixel_mm
+    half_size = torch.tensor([planes.shape[2], planes.shape[1]]) / 2
+    positions = (pixels + bend.permute(0, 2, 3, 1)) / half_size
+    return functional.grid_sample(planes[None], positions, align_corners=False)
+
+
+def _vary_contrast(images: Tensor, limits: Augmentation, rng: np.random.Generator) -> Tensor:
+    count, channels, size, _ = images.shape
+
+    def amount(low: float, high: float, chance: float) -> Tensor:
+        values = rng.uniform(low, high, count) * (rng.random(count) < chance)
+        return torch.tensor(values, dtype=torch.float32).view(-1, 1, 1, 1)
+
+    # Negative amounts sharpen, which also makes up for the blur that warping adds.
+    blurred = functional.avg_pool2d(images, 3, 1, 1)
+    images = torch.lerp(images, blurred, amount(-1.0, 0.9, 0.6)).clamp_(min=1e-4)
+    images = (images.log_() * limits.gamma ** amount(-1, 1, 0.8)).exp_()
+    # A wavy curve shifts tissues against each other, as other echo times do.
+    images += amount(0, 0.12, 0.4) * torch.sin(images * amount(2, 6, 1) + amount(0, 7, 1))
+    shading = _smooth_field(rng, (count, 1, 4, 4), size) * amount(0, limits.shading, 0.7)
+    images *= (shading + amount(-0.15, 0.15, 0.8)).exp_()
+    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+    noise = torch.randn(count, channels, size, size, generator=generator)
+    return images.addcmul_(noise, amount(0, limits.noise, 0.4)).abs_()
+
+
+def _smooth_field(rng: np.random.Generator, knots: tuple[int, ...], size: int) -> Tensor:
+    values = torch.from_numpy(rng.standard_normal(knots, dtype=np.float32))
+    return functional.interpolate(values, (size, size), mode="bicubic", align_corners=True)

@@ -1,0 +1,75 @@
+"""Labelled scans on the working grid, and random slices from them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uqviewer.formats.cases import Case
+from uqviewer.imaging.arrays import Array
+from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.resampling import Resampler
+from uqviewer.inference.preprocessing import context_slices, prepare
+from uqviewer.training.recipe import Recipe
+
+# How far the distance to neighbouring slices varies, to cover other slice thicknesses.
+CONTEXT_JITTER = (0.75, 1.3)
+END_SLICE_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class PreparedCase:
+    image: Tensor
+    #: (slice, structure, row, column): the share of each voxel that the structure fills.
+    shares: Tensor
+    grid: Grid
+    weight: float
+    slice_odds: Array
+
+
+class Example(NamedTuple):
+    channels: Tensor
+    shares: Tensor
+
+
+def prepare_case(case: Case, recipe: Recipe) -> PreparedCase:
+    structures = recipe.model.structures
+    scan, labels = case.load(len(structures))
+    image, grid = prepare(scan, recipe.model.input)
+    resampler = Resampler(scan.grid, grid)
+    shares = np.stack([resampler.volume(labels == n + 1) for n in range(len(structures))], axis=1)
+    weight = math.prod(
+        weights.get(case.columns.get(column, ""), 1.0)
+        for column, weights in recipe.fitting.case_weights.items()
+    )
+    return PreparedCase(
+        torch.from_numpy(image), torch.from_numpy(shares).half(), grid, weight, _slice_odds(shares)
+    )
+
+
+def draw_examples(
+    cases: Sequence[PreparedCase], recipe: Recipe, rng: np.random.Generator
+) -> list[Example]:
+    weights = np.array([case.weight for case in cases])
+    examples = []
+    for number in rng.choice(len(cases), recipe.fitting.batch_size, p=weights / weights.sum()):
+        case = cases[number]
+        index = int(rng.choice(len(case.image), p=case.slice_odds))
+        stretch = rng.uniform(*CONTEXT_JITTER)
+        context_mm = tuple(stretch * offset for offset in recipe.model.input.context_mm)
+        neighbours = context_slices(case.grid, context_mm)[index]
+        examples.append(Example(case.image[neighbours], case.shares[index].float()))
+    return examples
+
+
+def _slice_odds(shares: Array) -> Array:
+    """Most errors are where a structure starts or ends, so those slices come up more often."""
+    present = shares.max(axis=(2, 3)) > 0.5
+    changes = np.flatnonzero((present[1:] != present[:-1]).any(axis=1))
+    odds = np.ones(len(shares))
+    odds[changes] = odds[changes + 1] = END_SLICE_WEIGHT
+    return np.asarray(odds / odds.sum())

@@ -1,0 +1,1 @@
+"""From a Prediction and a Profile to flags and a verdict."""
