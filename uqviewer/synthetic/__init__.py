@@ -1,0 +1,1 @@
+"""A made-up patient for the demo and the tests, drawn from analytic shapes and noise."""
