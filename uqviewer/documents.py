@@ -39,5 +39,9 @@ class Document(BaseModel):
         except ValueError as error:
             raise UQViewerError(f"{path} cannot be parsed ({error}); correct the file.") from error
 
+    def changed(self, **values: object) -> Self:
+        """A checked copy with other values."""
+        return self.model_validate({**dict(self), **values})
+
     def write(self, path: str | Path) -> None:
         Path(path).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

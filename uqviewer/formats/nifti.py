@@ -27,19 +27,19 @@ def is_nifti(path: Path) -> bool:
     return path.name.lower().endswith((".nii", ".nii.gz"))
 
 
-def nifti_series(path: Path) -> list[Series]:
+def nifti_volumes(path: Path) -> list[Series]:
     """One series for each volume in the file."""
     identity = Identity(description=path.name)
     try:
         grid, volumes = _read_header(path)
     except UQViewerError as error:
-        return [Series("", identity, Acquisition(), "", str(error))]
+        return [Series(identity, Acquisition(), "", str(error))]
     sources = [Source(grid, partial(_read_scan, path, grid, identity, n)) for n in range(volumes)]
-    return [Series("", identity, Acquisition(), grid.plane, source) for source in sources]
+    return [Series(identity, Acquisition(), grid.plane, source) for source in sources]
 
 
 def read_nifti(path: Path) -> Scan:
-    found = nifti_series(path)
+    found = nifti_volumes(path)
     if len(found) > 1:
         raise UQViewerError(f"{path.name} holds {len(found)} volumes; save the one to use alone.")
     return found[0].load()

@@ -67,7 +67,7 @@ class Grid:
     @property
     def directions(self) -> Array:
         """One unit vector per array axis, as rows."""
-        return np.array(self.steps_mm) / np.array(self.spacing_mm)[:, None]
+        return np.asarray(np.divide(self.steps_mm, np.array(self.spacing_mm)[:, None]))
 
     @property
     def voxel_ml(self) -> float:

@@ -36,7 +36,9 @@ class Resampler:
     def plane(self, volume: Array, index: int) -> Floats:
         """Slice `index` of the target grid."""
         taps = slice(*self._slices.indptr[index : index + 2])
-        blended = np.einsum("s,src->rc", self._slices.data[taps], volume[self._slices.indices[taps]])
+        blended = np.einsum(
+            "s,src->rc", self._slices.data[taps], volume[self._slices.indices[taps]]
+        )
         # Multiplying from the left is the fast case, so the larger array gets that side.
         if blended.size > self._shape[1] * self._shape[2]:
             return np.asarray((self._columns @ (self._rows @ blended).T).T, dtype=np.float32)

@@ -57,7 +57,8 @@ def prepare(scan: Scan, settings: InputSettings) -> tuple[Floats, Grid]:
 def context_slices(grid: Grid, context_mm: tuple[float, ...]) -> Array:
     """For each slice, the slices that fill its input channels. The end slices repeat."""
     offsets = np.rint(np.round(np.array(context_mm) / grid.spacing_mm[0], 3)).astype(int)
-    return np.clip(np.arange(grid.shape[0])[:, None] + offsets, 0, grid.shape[0] - 1)
+    slices = grid.shape[0]
+    return np.asarray(np.clip(np.arange(slices)[:, None] + offsets, 0, slices - 1))
 
 
 def _shading(image: Floats, grid: Grid, sigma_mm: float) -> Floats:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from uqviewer.networks.dropout import DropoutSite
@@ -15,6 +16,8 @@ class SampledNetwork(nn.Module, ABC):
     training mode.
     """
 
+    #: The structures and the background.
+    classes: int
     dropout_sites: Sequence[DropoutSite]
     #: Rows and columns of the input must be multiples of this.
     stride: int
@@ -31,7 +34,12 @@ class SampledNetwork(nn.Module, ABC):
         one are shared by all masks.
         """
 
+    @staticmethod
+    def enlarge(logits: Tensor, shape: Sequence[int]) -> Tensor:
+        """Decoded logits in float32 on the images' own grid."""
+        planes = logits.to(torch.float32, memory_format=torch.contiguous_format)
+        enlarged: Tensor = nn.functional.interpolate(planes, tuple(shape), mode="bilinear")
+        return enlarged
+
     def forward(self, images: Tensor, masks: Sequence[Tensor]) -> Tensor:
-        """Logits on the images' own grid."""
-        logits = self.decode(self.encode(images), masks).float().contiguous()
-        return nn.functional.interpolate(logits, images.shape[-2:], mode="bilinear")
+        return self.enlarge(self.decode(self.encode(images), masks), images.shape[-2:])

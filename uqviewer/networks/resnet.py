@@ -4,6 +4,7 @@ The blocks are written out because importing MONAI's would add seconds to every 
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -52,12 +53,13 @@ class ResNetSampledDecoder(SampledNetwork):
         super().__init__()
         widths = design.network.decoder_widths
         encoder = ENCODER_WIDTHS[: len(widths)]
+        self.classes = len(design.structures) + 1
         self.stride = 2 ** len(widths)
-        self.dropout_sites = [DropoutSite(width, design.network.dropout) for width in widths]
+        self.dropout_sites = list(map(DropoutSite, widths, design.network.dropout))
         self.stem = ConvNorm(len(design.input.context_mm), encoder[0], 7, 2)
         self.stages = nn.ModuleList(
             nn.Sequential(ResidualBlock(inputs, outputs), ResidualBlock(outputs, outputs))
-            for inputs, outputs in zip(encoder, encoder[1:], strict=False)
+            for inputs, outputs in pairwise(encoder)
         )
         self.laterals = nn.ModuleList(
             ConvNorm(inputs, width, 1) for inputs, width in zip(encoder[::-1], widths, strict=True)
@@ -66,7 +68,7 @@ class ResNetSampledDecoder(SampledNetwork):
             ConvNorm(inputs, outputs, 3)
             for inputs, outputs in zip(widths, [*widths[1:], widths[-1]], strict=True)
         )
-        self.head = nn.Conv2d(widths[-1], len(design.structures) + 1, 1)
+        self.head = nn.Conv2d(widths[-1], self.classes, 1)
 
     def encode(self, images: Tensor) -> list[Tensor]:
         skips = [self.stem(images).relu_()]

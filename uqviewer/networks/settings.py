@@ -1,8 +1,8 @@
 """What a model folder says about its network. Importing this does not import torch."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from uqviewer.documents import Document
 from uqviewer.imaging.structures import Structures
@@ -26,7 +26,14 @@ class NetworkSettings(Document):
     architecture: Literal["resnet_sampled_decoder"]
     # Channels entering each decoder level, coarsest first. Five levels use all of ResNet-18.
     decoder_widths: tuple[PositiveInt, ...] = Field(min_length=2, max_length=5)
-    dropout: float = Field(gt=0, lt=1)
+    # One rate per level.
+    dropout: tuple[Annotated[float, Field(gt=0, lt=1)], ...]
+
+    @model_validator(mode="after")
+    def _one_rate_per_level(self) -> Self:
+        if len(self.dropout) != len(self.decoder_widths):
+            raise ValueError("dropout and decoder_widths differ in length")
+        return self
 
 
 class ModelDesign(Document):

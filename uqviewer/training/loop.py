@@ -75,7 +75,9 @@ def fit(
             partial = checkpoint.with_suffix(".partial")
             torch.save({"step": step, "fingerprint": fingerprint, **state}, partial)
             partial.replace(checkpoint)
-            minutes_left = (time.monotonic() - started) / (step - done) * (fitting.steps - step) / 60
+            minutes_left = (
+                (time.monotonic() - started) / (step - done) * (fitting.steps - step) / 60
+            )
             report(
                 f"Step {step} of {fitting.steps}: loss {np.mean(losses):.4f}, "
                 f"{minutes_left:.0f} min left."

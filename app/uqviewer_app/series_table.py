@@ -1,0 +1,63 @@
+"""A study's series as rows, for the command line and the window's chooser."""
+
+from contextlib import suppress
+from typing import Any
+
+from uqviewer.formats.series import Series
+from uqviewer.formats.study import Study
+from uqviewer.networks.settings import InputSettings
+from uqviewer.triage.suitability import ChoiceNeeded, choose_series, misfit
+
+HEADINGS = ("Series", "Description", "Patient", "Acquired", "Plane", "Size", "Fits the model")
+
+
+def cells(series: Series, wanted: InputSettings) -> tuple[str, ...]:
+    identity, reason = series.identity, misfit(series, wanted)
+    size = f"{len(series.parts)} volumes" if series.parts else ""
+    if series.grid:
+        size = " × ".join(map(str, series.grid.shape[::-1]))
+    names = dict.fromkeys(filter(None, [identity.patient_name, identity.patient_id]))
+    return (
+        series.id,
+        identity.description,
+        ", ".join(names),
+        identity.acquired,
+        series.plane,
+        size,
+        f"No. {reason}" if reason else "Yes",
+    )
+
+
+def as_text(study: Study, wanted: InputSettings) -> str:
+    rows = [HEADINGS, *(cells(series, wanted) for series in study.series)]
+    # Control characters from a header must not reach the terminal.
+    rows = [tuple("".join(filter(str.isprintable, cell)) for cell in row) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def as_records(study: Study, wanted: InputSettings) -> list[dict[str, Any]]:
+    chosen = None
+    with suppress(ChoiceNeeded):
+        chosen = choose_series(study, wanted)
+
+    def record(series: Series) -> dict[str, Any]:
+        reason = misfit(series, wanted)
+        return {
+            "id": series.id,
+            "number": series.number,
+            "description": series.identity.description,
+            "patient_id": series.identity.patient_id,
+            "acquired": series.identity.acquired,
+            "modality": series.acquisition.modality,
+            "contrast": series.acquisition.contrast,
+            "plane": series.plane,
+            "shape": series.grid and series.grid.shape,
+            "spacing_mm": series.grid and series.grid.spacing_mm,
+            "fits": reason is None,
+            "reason": reason,
+            "chosen": series is chosen,
+            "volumes": [record(part) for part in series.parts],
+        }
+
+    return [record(series) for series in study.series]

@@ -1,0 +1,1 @@
+"""DICOM images: from headers to stacks of slices to voxels."""

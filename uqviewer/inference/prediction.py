@@ -1,0 +1,154 @@
+"""What the model says about one scan. It never changes once made."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from uqviewer.errors import UQViewerError
+from uqviewer.imaging.arrays import Array, Floats, Labels
+from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.resampling import Resampler
+from uqviewer.imaging.scan import Acquisition
+from uqviewer.inference.measures import binary_entropy, predictive_entropy
+from uqviewer.networks.settings import ModelSettings
+
+# A voxel is undecided when no class reaches this mean probability.
+DECIDED_PROBABILITY = 0.9
+# Fainter probabilities are left out of areas, or the size of the background would count.
+FAINT_PROBABILITY = 0.01
+# One pass has no spread to measure.
+PASS_RANGE = (2, 10_000)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    passes: int = 50
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        fewest, most = PASS_RANGE
+        if not fewest <= self.passes <= most:
+            raise UQViewerError(
+                f"The number of passes is {self.passes}; choose {fewest} to {most:,}."
+            )
+        if self.seed < 0:
+            raise UQViewerError(f"The seed is {self.seed}; choose 0 or more.")
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """Probabilities and uncertainty in nats, one slice of the scan's grid at a time.
+
+    They are kept on the network's coarser grid, because eight volumes on a planning scan's own
+    grid would take gigabytes. `label` is a structure's label value, or None for all classes.
+    """
+
+    grid: Grid
+    working_grid: Grid
+    working_probabilities: Floats = field(repr=False)
+    working_mutual_information: Floats = field(repr=False)
+
+    def __post_init__(self) -> None:
+        self.working_probabilities.flags.writeable = False
+        self.working_mutual_information.flags.writeable = False
+
+    @cached_property
+    def _resampler(self) -> Resampler:
+        return Resampler(self.working_grid, self.grid)
+
+    def probability(self, index: int, label: int) -> Floats:
+        return self._resampler.plane(self.working_probabilities[label], index)
+
+    def probabilities(self, index: int) -> Floats:
+        """(class, row, column), with the background first."""
+        classes = range(len(self.working_probabilities))
+        return np.stack([self.probability(index, label) for label in classes])
+
+    def entropy(self, index: int, label: int | None = None) -> Floats:
+        if label is None:
+            return predictive_entropy(self.probabilities(index))
+        return binary_entropy(self.probability(index, label))
+
+    def mutual_information(self, index: int, label: int | None = None) -> Floats:
+        return self._resampler.plane(self.working_mutual_information[label or 0], index)
+
+    def entropy_volume(self, label: int | None = None) -> Floats:
+        volume = np.empty(self.grid.shape, np.float32)
+        for index in range(len(volume)):
+            volume[index] = self.entropy(index, label)
+        return volume
+
+    def mutual_information_volume(self, label: int | None = None) -> Floats:
+        return self._resampler.volume(self.working_mutual_information[label or 0])
+
+
+@dataclass(frozen=True, eq=False)
+class SliceAreas:
+    """Each is (structure, slice), in square millimetres."""
+
+    contoured_mm2: Array
+    #: The sum of the probabilities.
+    expected_mm2: Array
+    #: The sum of the probabilities inside the contour.
+    expected_overlap_mm2: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    model: ModelSettings
+    sampling: Sampling
+    #: Where it ran, in words, such as "CPU, bfloat16".
+    device: str
+    acquisition: Acquisition
+    maps: Maps
+    #: The most probable class of each voxel, on the scan's grid.
+    labels: Labels = field(repr=False)
+    areas: SliceAreas = field(repr=False)
+    mean_mi: float
+    #: Mean mutual information over the undecided voxels, or None if there are none.
+    undecided_mi: float | None
+
+    @property
+    def grid(self) -> Grid:
+        return self.maps.grid
+
+    @property
+    def volumes_ml(self) -> list[float]:
+        areas_mm2 = self.areas.contoured_mm2.sum(axis=1)
+        return [float(area) * self.grid.spacing_mm[0] / 1000 for area in areas_mm2]
+
+
+def summarise(
+    maps: Maps, model: ModelSettings, sampling: Sampling, device: str, acquisition: Acquisition
+) -> Prediction:
+    """Draw the masks on the scan's grid, and reduce the maps to what triage needs."""
+    grid = maps.grid
+    labels = np.zeros(grid.shape, np.uint8)
+    sums = np.zeros((3, len(model.structures), grid.shape[0]))
+    for index, plane in enumerate(labels):
+        probabilities = maps.probabilities(index)
+        best = probabilities[0]
+        for label, probability in enumerate(probabilities[1:], start=1):
+            plane[probability > best] = label
+            np.maximum(best, probability, out=best)
+        for label, probability in enumerate(probabilities[1:], start=1):
+            inside = probability[plane == label]
+            visible = probability[probability >= FAINT_PROBABILITY]
+            sums[:, label - 1, index] = len(inside), visible.sum(), inside.sum()
+    sums *= grid.spacing_mm[1] * grid.spacing_mm[2]
+    labels.flags.writeable = sums.flags.writeable = False
+
+    information = maps.working_mutual_information[0]
+    undecided = information[maps.working_probabilities.max(axis=0) < DECIDED_PROBABILITY]
+    return Prediction(
+        model,
+        sampling,
+        device,
+        acquisition,
+        maps,
+        labels,
+        SliceAreas(*sums),
+        mean_mi=float(information.mean(dtype=np.float64)),
+        undecided_mi=float(undecided.mean(dtype=np.float64)) if undecided.size else None,
+    )

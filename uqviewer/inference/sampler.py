@@ -1,0 +1,54 @@
+"""Monte Carlo dropout: the deterministic layers once, the sampled layers once per pass."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from uqviewer.imaging.arrays import Array, Floats
+from uqviewer.inference.statistics import RunningStatistics
+from uqviewer.networks.base import SampledNetwork
+
+# Pixels per batch. On a CPU, small batches stay in cache; a GPU wants large ones.
+BATCH_PIXELS = {"cpu": 2**18, "cuda": 2**23}
+
+
+@torch.inference_mode()
+def sample(
+    network: SampledNetwork,
+    image: Floats,
+    context: Array,
+    masks: Sequence[Tensor],
+    progress: Callable[[float], None],
+    batch_size: int | None = None,
+) -> tuple[Floats, Floats]:
+    """Mean probabilities and mutual information, each (class, slice, row, column).
+
+    Every slice meets the same `masks`, so each pass is one coherent 3D contour. `context` lists
+    the input slices for each slice. `progress` may raise to stop the run.
+    """
+    parameter = next(network.parameters())
+    slices, rows, columns = image.shape
+    top, left = (-rows % network.stride) // 2, (-columns % network.stride) // 2
+    bottom, right = -(rows + top) % network.stride, -(columns + left) % network.stride
+    padded = functional.pad(torch.from_numpy(image).to(parameter), (left, right, top, bottom))
+    shape = (padded.shape[1], padded.shape[2])
+    batch_size = batch_size or max(1, BATCH_PIXELS[parameter.device.type] // padded[0].numel())
+    batches = list(zip(*(mask.to(parameter).split(batch_size) for mask in masks), strict=True))
+
+    maps = np.empty((2, network.classes, slices, rows, columns), np.float32)
+    for start in range(0, slices, batch_size):
+        inputs = padded[torch.from_numpy(context[start : start + batch_size])]
+        features = network.encode(inputs.contiguous(memory_format=torch.channels_last))
+        for offset in range(len(inputs)):
+            own_features = [feature[offset : offset + 1] for feature in features]
+            statistics = RunningStatistics(network.classes, shape, parameter.device)
+            for done, batch in enumerate(batches):
+                progress((start + offset + done / len(batches)) / slices)
+                statistics.add(network.enlarge(network.decode(own_features, batch), shape))
+            both = torch.stack([statistics.mean_probabilities(), statistics.mutual_information()])
+            maps[:, :, start + offset] = both[..., top : top + rows, left : left + columns].cpu()
+    progress(1.0)
+    return maps[0], maps[1]

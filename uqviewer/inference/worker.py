@@ -1,0 +1,92 @@
+"""The window's handle on a warm worker process. No call here waits for the network."""
+
+import multiprocessing
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+
+from uqviewer.imaging.scan import Scan
+from uqviewer.inference.messages import Failed, Reply, Request, send
+from uqviewer.inference.worker_process import serve
+from uqviewer.networks.folder import Model
+
+DIED = "The contouring process stopped, perhaps for lack of memory; run it again."
+
+
+class Worker:
+    """`on_reply` is called on a background thread. Check `is_current` where the reply is used."""
+
+    def __init__(self, model: Model, device: str, on_reply: Callable[[Reply], None]) -> None:
+        self._model, self._device, self._on_reply = model, device, on_reply
+        self._request_id = 0
+        # Sending blocks until the worker reads, so it has a thread, which also keeps the order.
+        self._sender = ThreadPoolExecutor(1, "worker-requests")
+        self._lock = threading.Lock()
+        self._start()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid
+
+    def submit(self, scan: Scan | None) -> None:
+        """Predict this scan instead of any earlier one. None only cancels."""
+        with self._lock:
+            self._request_id += 1
+            died = self._died
+        if died:
+            if scan is None:
+                return
+            self._start()
+        self._sender.submit(_deliver, self._requests, Request(self._request_id, scan))
+
+    def is_current(self, reply: Reply) -> bool:
+        return reply.id == self._request_id
+
+    def close(self) -> None:
+        with self._lock:
+            self._request_id += 1
+            self._died = True
+            self._process.kill()
+        self._receiver.join()
+        self._sender.shutdown(cancel_futures=True)
+        self._requests.close()
+
+    def _start(self) -> None:
+        # Forking a process that has Qt's threads, or CUDA, is not safe.
+        context = multiprocessing.get_context("spawn")
+        their_requests, self._requests = context.Pipe(duplex=False)
+        replies, their_replies = context.Pipe(duplex=False)
+        self._process = context.Process(
+            target=serve,
+            args=(their_requests, their_replies, self._model, self._device),
+            daemon=True,
+        )
+        self._process.start()
+        their_requests.close()
+        their_replies.close()
+        self._died = False
+        self._receiver = threading.Thread(
+            target=self._receive, args=(replies, self._process), daemon=True
+        )
+        self._receiver.start()
+
+    def _receive(self, replies: Connection, process: BaseProcess) -> None:
+        with replies, suppress(EOFError, OSError):
+            while True:
+                self._on_reply(replies.recv())
+        with self._lock:
+            process.kill()
+            process.join()
+            closing, self._died = self._died, True
+            failure = Failed(self._request_id, DIED)
+        if not closing:
+            self._on_reply(failure)
+
+
+def _deliver(connection: Connection, request: Request) -> None:
+    # A dead worker is reported by the receiving thread.
+    with suppress(OSError):
+        send(connection, request)

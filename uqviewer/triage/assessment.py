@@ -1,0 +1,39 @@
+"""Flags and the verdict: a pure, instant function of a Prediction and a Profile."""
+
+from dataclasses import dataclass
+
+from uqviewer.inference.prediction import Prediction
+from uqviewer.triage.profile import Profile
+from uqviewer.triage.slices import slice_scores
+from uqviewer.triage.verdict import Verdict, judge
+
+
+@dataclass(frozen=True)
+class StructureAssessment:
+    volume_ml: float
+    #: Expected Dice loss, one per slice of the scan. Higher is more doubtful.
+    slice_scores: tuple[float, ...]
+    #: A slice that is not listed is not thereby right.
+    flagged_slices: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    profile: Profile
+    verdict: Verdict
+    structures: dict[str, StructureAssessment]
+
+
+def assess(prediction: Prediction, profile: Profile) -> Assessment:
+    profile.require_model(prediction.model)
+    structures = {}
+    for structure, volume_ml, scores in zip(
+        prediction.model.structures,
+        prediction.volumes_ml,
+        slice_scores(prediction.areas).tolist(),
+        strict=True,
+    ):
+        threshold = profile.structures[structure.name].slice_threshold
+        flagged = tuple(index for index, score in enumerate(scores) if score > threshold)
+        structures[structure.name] = StructureAssessment(volume_ml, tuple(scores), flagged)
+    return Assessment(profile, judge(prediction, profile), structures)
