@@ -30,6 +30,8 @@ def demo(options: Namespace) -> None:
     screenshot = options.screenshot
     if not _has_display() or os.environ.get("QT_QPA_PLATFORM") == "offscreen":
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        # Qt warns about each window feature that drawing without a screen lacks.
+        os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
         screenshot = screenshot or Path("demo.png")
     from uqviewer_app.window.launch import run_window
 

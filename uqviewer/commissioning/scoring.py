@@ -37,8 +37,8 @@ def score_case(predictor: Predictor, case: Case) -> CaseScore:
     pairs = [(prediction.labels == label, reference == label) for label in range(1, count + 1)]
     return CaseScore(
         dice=np.array([dice(*pair) for pair in pairs]),
-        expected_dice=expected_dice(prediction.areas),
+        expected_dice=expected_dice(prediction.slices),
         slice_dice=np.array([dice(*pair, axis=(1, 2)) for pair in pairs]),
-        slice_scores=slice_scores(prediction.areas),
+        slice_scores=slice_scores(prediction),
         undecided_mi=prediction.undecided_mi,
     )

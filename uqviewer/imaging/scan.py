@@ -43,7 +43,8 @@ class Scan:
     def __post_init__(self) -> None:
         if self.voxels.shape != self.grid.shape:
             raise ValueError(f"voxels {self.voxels.shape} do not fill the grid {self.grid.shape}")
-        if AxisOrder.to_transverse(self.grid) != AxisOrder():
+        # Each axis must point its own way; on a steep tilt more than one order can do so.
+        if np.diag(self.grid.directions[:, ::-1]).min() <= 0:
             raise ValueError("the grid is not in transverse order; use Scan.from_array")
         if not np.isfinite([self.voxels.min(), self.voxels.max()]).all():
             raise UQViewerError(

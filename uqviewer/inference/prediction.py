@@ -84,14 +84,15 @@ class Maps:
 
 
 @dataclass(frozen=True, eq=False)
-class SliceAreas:
-    """Each is (structure, slice), in square millimetres."""
+class SliceSummaries:
+    """Each is (structure, slice)."""
 
     contoured_mm2: Array
     #: The sum of the probabilities.
     expected_mm2: Array
     #: The sum of the probabilities inside the contour.
     expected_overlap_mm2: Array
+    peak_probability: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ class Prediction:
     maps: Maps
     #: The most probable class of each voxel, on the scan's grid.
     labels: Labels = field(repr=False)
-    areas: SliceAreas = field(repr=False)
+    slices: SliceSummaries = field(repr=False)
     mean_mi: float
     #: Mean mutual information over the undecided voxels, or None if there are none.
     undecided_mi: float | None
@@ -115,7 +116,7 @@ class Prediction:
 
     @property
     def volumes_ml(self) -> list[float]:
-        areas_mm2 = self.areas.contoured_mm2.sum(axis=1)
+        areas_mm2 = self.slices.contoured_mm2.sum(axis=1)
         return [float(area) * self.grid.spacing_mm[0] / 1000 for area in areas_mm2]
 
 
@@ -125,7 +126,7 @@ def summarise(
     """Draw the masks on the scan's grid, and reduce the maps to what triage needs."""
     grid = maps.grid
     labels = np.zeros(grid.shape, np.uint8)
-    sums = np.zeros((3, len(model.structures), grid.shape[0]))
+    sums = np.zeros((4, len(model.structures), grid.shape[0]))
     for index, plane in enumerate(labels):
         probabilities = maps.probabilities(index)
         best = probabilities[0]
@@ -135,8 +136,8 @@ def summarise(
         for label, probability in enumerate(probabilities[1:], start=1):
             inside = probability[plane == label]
             visible = probability[probability >= FAINT_PROBABILITY]
-            sums[:, label - 1, index] = len(inside), visible.sum(), inside.sum()
-    sums *= grid.spacing_mm[1] * grid.spacing_mm[2]
+            sums[:, label - 1, index] = len(inside), visible.sum(), inside.sum(), probability.max()
+    sums[:3] *= grid.spacing_mm[1] * grid.spacing_mm[2]
     labels.flags.writeable = sums.flags.writeable = False
 
     information = maps.working_mutual_information[0]
@@ -148,7 +149,7 @@ def summarise(
         acquisition,
         maps,
         labels,
-        SliceAreas(*sums),
+        SliceSummaries(*sums),
         mean_mi=float(information.mean(dtype=np.float64)),
         undecided_mi=float(undecided.mean(dtype=np.float64)) if undecided.size else None,
     )

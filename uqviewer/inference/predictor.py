@@ -42,7 +42,7 @@ class Predictor:
         image, working_grid = prepare(scan, settings.input)
         context = context_slices(working_grid, settings.input.context_mm)
         rng = np.random.default_rng(sampling.seed)
-        masks = draw_masks(self._network.dropout_sites, sampling.passes, rng)
+        masks = draw_masks(self._network.dropout_sites, sampling.passes, rng, stratified=True)
         while True:
             try:
                 network = self._network.to(self._device)

@@ -12,7 +12,7 @@ from uqviewer.inference.statistics import RunningStatistics
 from uqviewer.networks.base import SampledNetwork
 
 # Pixels per batch. On a CPU, small batches stay in cache; a GPU wants large ones.
-BATCH_PIXELS = {"cpu": 2**18, "cuda": 2**23}
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**18, 2**22
 
 
 @torch.inference_mode()
@@ -35,7 +35,8 @@ def sample(
     bottom, right = -(rows + top) % network.stride, -(columns + left) % network.stride
     padded = functional.pad(torch.from_numpy(image).to(parameter), (left, right, top, bottom))
     shape = (padded.shape[1], padded.shape[2])
-    batch_size = batch_size or max(1, BATCH_PIXELS[parameter.device.type] // padded[0].numel())
+    batch_pixels = CPU_BATCH_PIXELS if parameter.is_cpu else GPU_BATCH_PIXELS
+    batch_size = batch_size or max(1, batch_pixels // padded[0].numel())
     batches = list(zip(*(mask.to(parameter).split(batch_size) for mask in masks), strict=True))
 
     maps = np.empty((2, network.classes, slices, rows, columns), np.float32)

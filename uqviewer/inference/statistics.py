@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-TINY = 1e-30
+# The largest float32 under 1, which keeps ln(1 - p) finite.
+ALMOST_ONE = 1 - 2**-24
 
 
 class RunningStatistics:
@@ -12,14 +13,18 @@ class RunningStatistics:
     def __init__(self, classes: int, shape: tuple[int, int], device: torch.device) -> None:
         self._passes = 0
         self._probabilities = torch.zeros(classes, *shape, device=device)
-        self._terms = torch.zeros(2 * classes - 1, *shape, device=device)
+        # p ln p for each class, and (1 - p) ln(1 - p) for each structure.
+        self._own_terms = torch.zeros(classes, *shape, device=device)
+        self._rest_terms = torch.zeros(classes - 1, *shape, device=device)
 
     def add(self, logits: Tensor) -> None:
         """Take in float32 (pass, class, row, column) logits."""
         probabilities = logits.softmax(dim=1)
         self._passes += len(logits)
         self._probabilities += probabilities.sum(dim=0)
-        self._terms += _log_terms(probabilities).sum(dim=0)
+        # A second softmax is faster than a logarithm, and exact where p underflows.
+        self._own_terms += logits.log_softmax(dim=1).mul_(probabilities).sum(dim=0)
+        self._rest_terms += _rest_terms(probabilities[:, 1:]).sum(dim=0)
 
     def mean_probabilities(self) -> Tensor:
         return self._probabilities / self._passes
@@ -29,13 +34,12 @@ class RunningStatistics:
 
         It is the entropy of the mean less the mean of the entropies.
         """
-        classes = len(self._probabilities)
-        gaps = self._terms / self._passes - _log_terms(self.mean_probabilities()[None])[0]
-        overall = gaps[:classes].sum(dim=0, keepdim=True)
-        return torch.cat([overall, gaps[1:classes] + gaps[classes:]]).clamp_(min=0)
+        mean = self.mean_probabilities()
+        own = self._own_terms / self._passes - mean * mean.clamp(min=1e-30).log_()
+        rest = self._rest_terms / self._passes - _rest_terms(mean[1:])
+        return torch.cat([own.sum(dim=0, keepdim=True), own[1:] + rest]).clamp_(min=0)
 
 
-def _log_terms(probabilities: Tensor) -> Tensor:
-    """p ln p for each class, then (1 - p) ln(1 - p) for each structure."""
-    values = torch.cat([probabilities, 1 - probabilities[:, 1:]], dim=1).clamp_(min=TINY)
-    return values.log().mul_(values)
+def _rest_terms(probabilities: Tensor) -> Tensor:
+    logarithms = probabilities.neg().clamp_(min=-ALMOST_ONE).log1p_()
+    return logarithms.addcmul_(logarithms, probabilities, value=-1)

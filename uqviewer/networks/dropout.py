@@ -13,15 +13,20 @@ class DropoutSite(NamedTuple):
     rate: float
 
 
-def draw_masks(sites: Sequence[DropoutSite], count: int, rng: np.random.Generator) -> list[Tensor]:
+def draw_masks(
+    sites: Sequence[DropoutSite], count: int, rng: np.random.Generator, stratified: bool = False
+) -> list[Tensor]:
     """One (count, channel, 1, 1) mask per site, scaled to a mean of one.
 
-    Mask n depends only on the generator's state and on n: not on `count`, the batch size or the
-    device.
+    `stratified` deals each channel its fair share of drops across the masks (a Latin hypercube).
+    Each mask is still an ordinary dropout draw, but what is measured over all of them depends far
+    less on the seed.
     """
     widths = [site.channels for site in sites]
-    draws = torch.from_numpy(rng.random((count, sum(widths), 1, 1))).split(widths, dim=1)
+    uniform = rng.random((count, sum(widths), 1, 1))
+    if stratified:
+        uniform = rng.permuted(uniform + np.arange(count).reshape(-1, 1, 1, 1), axis=0) / count
     return [
-        (draw >= site.rate).float() / (1 - site.rate)
-        for draw, site in zip(draws, sites, strict=True)
+        (draws >= site.rate).float() / (1 - site.rate)
+        for draws, site in zip(torch.from_numpy(uniform).split(widths, dim=1), sites, strict=True)
     ]

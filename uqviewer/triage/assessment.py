@@ -30,7 +30,7 @@ def assess(prediction: Prediction, profile: Profile) -> Assessment:
     for structure, volume_ml, scores in zip(
         prediction.model.structures,
         prediction.volumes_ml,
-        slice_scores(prediction.areas).tolist(),
+        slice_scores(prediction).tolist(),
         strict=True,
     ):
         threshold = profile.structures[structure.name].slice_threshold

@@ -36,7 +36,7 @@ def mismatches(acquisition: Acquisition, grid: Grid | None, wanted: InputSetting
     slice_mm, row_mm, column_mm = grid.spacing_mm
     pixel_mm = max(row_mm, column_mm)
     if pixel_mm > COARSE_PIXEL_FACTOR * wanted.pixel_mm:
-        if pixel_mm > slice_mm:
+        if pixel_mm > 2 * slice_mm:
             plane = "coronal" if row_mm > column_mm else "sagittal"
             found.append(f"The slices are {plane} and {pixel_mm:.1f} mm apart, not transverse.")
         else:
@@ -51,7 +51,7 @@ def misfit(series: Series, wanted: InputSettings) -> str | None:
     """Why the series is not one to contour, or None if it is."""
     if series.parts:
         return " ".join(_mismatches(series.parts[0], wanted)) or series.problem
-    return " ".join(filter(None, [series.problem, *_mismatches(series, wanted)])) or None
+    return series.problem or " ".join(_mismatches(series, wanted)) or None
 
 
 def choose_series(study: Study, wanted: InputSettings, id: str | int | None = None) -> Series:
@@ -67,6 +67,9 @@ def choose_series(study: Study, wanted: InputSettings, id: str | int | None = No
     fitting = [volume for volume in volumes if not _mismatches(volume, wanted)]
     # A header that names the right contrast beats one that says nothing, as a NIfTI file's does.
     fitting = [volume for volume in fitting if volume.acquisition.contrast] or fitting
+    patients = {v.identity.patient_id for v in volumes if v.acquisition.modality == wanted.modality}
+    if fitting and len(patients) > 1:
+        raise ChoiceNeeded(f"These scans are of {len(patients)} patients", fitting)
     if len(fitting) == 1:
         return fitting[0]
     kind = f"transverse {wanted.contrast} {wanted.modality}"

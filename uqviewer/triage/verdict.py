@@ -76,7 +76,7 @@ def _disagreement_concerns(prediction: Prediction, profile: Profile) -> Iterator
 
 def _anatomy_concerns(prediction: Prediction, profile: Profile) -> Iterator[Concern]:
     """Mutual information misses a model that confidently finds nothing, so sizes count too."""
-    measured = zip(prediction.volumes_ml, expected_dice(prediction.areas), strict=True)
+    measured = zip(prediction.volumes_ml, expected_dice(prediction.slices), strict=True)
     for structure, (volume_ml, dice) in zip(prediction.model.structures, measured, strict=True):
         name, limits = structure.name, profile.structures[structure.name]
         if volume_ml == 0:

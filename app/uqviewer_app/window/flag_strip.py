@@ -67,7 +67,7 @@ class FlagStrip(QWidget):
         painter.setPen(QColor(structure.colour))
         name = self._across(row, MARGIN, NAME_WIDTH - 2 * MARGIN)
         painter.drawText(name, Qt.AlignmentFlag.AlignVCenter, structure.name)
-        contoured = session.prediction.areas.contoured_mm2[row] if session.prediction else None
+        contoured = session.prediction.slices.contoured_mm2[row] if session.prediction else None
         for index in range(self._slices()):
             colour = CONTOURED if contoured is not None and contoured[index] else TRACK
             painter.fillRect(self.cell(row, index), QColor(colour))

@@ -20,6 +20,7 @@ from uqviewer_app.window.controls import Controls
 from uqviewer_app.window.files import Files
 from uqviewer_app.window.flag_strip import FlagStrip
 from uqviewer_app.window.mouse import MouseControl
+from uqviewer_app.window.patient_label import PatientLabel
 from uqviewer_app.window.readout import Readout
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.slice_view import SliceView
@@ -45,7 +46,7 @@ class MainWindow(QMainWindow):
         self.commands = Actions(self, session, self.files, self.view)
         self.banner, self.strip = Banner(session), FlagStrip(session)
         self.controls, self.readout = Controls(session, self.commands.panel), Readout(session)
-        self.patient, self.synthetic = plain_label(role="title"), plain_label("SYNTHETIC", "badge")
+        self.patient = PatientLabel(session)
         self._run_note = plain_label(role="muted")
         MouseControl(self.view, session).hovered.connect(self.readout.show_point)
 
@@ -60,7 +61,7 @@ class MainWindow(QMainWindow):
         self.statusBar().addPermanentWidget(plain_label(wording.RESEARCH_USE, "notice"))
 
         self.files.noted.connect(self._note)
-        session.scan_changed.connect(self._show_scan)
+        session.scan_changed.connect(lambda: self._pages.setCurrentIndex(1))
         session.run_changed.connect(self._show_run)
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -112,24 +113,10 @@ class MainWindow(QMainWindow):
         for group in filter(None, self.commands.toolbar_groups):
             toolbar.addActions(group)
             toolbar.addSeparator()
-        self._synthetic_slot = toolbar.addWidget(self.synthetic)
-        self._synthetic_slot.setVisible(False)
-        # A long name is cut short instead of being pushed off the toolbar.
-        self.patient.setMinimumWidth(1)
-        self.patient.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.patient.setIndent(8)
         toolbar.addWidget(self.patient)
 
     def _note(self, text: str) -> None:
         self.statusBar().showMessage(text, 0 if text.endswith("…") else 8000)
-
-    def _show_scan(self) -> None:
-        if self.session.scan:
-            who = self.session.scan.identity
-            parts = (who.patient_name, who.patient_id, who.acquired, who.description)
-            self.patient.setText("  ·  ".join(dict.fromkeys(filter(None, parts))))
-            self._synthetic_slot.setVisible(who.synthetic)
-            self._pages.setCurrentIndex(1)
 
     def _show_run(self) -> None:
         prediction = self.session.prediction

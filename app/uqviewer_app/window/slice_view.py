@@ -6,7 +6,7 @@ View coordinates are (x, y) = (column, row), with whole numbers at pixel centres
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainterPath
+from PySide6.QtGui import QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsEllipseItem, QGraphicsPathItem
 
 from uqviewer.imaging.contours import outlines
@@ -20,6 +20,10 @@ ORIENTATION_LETTERS = {"A": (0.5, 0), "P": (0.5, 1), "R": (0, 0.5), "L": (1, 0.5
 WINDOW_PERCENTILES = (0.5, 99.0)
 
 
+def _on_black(text: str) -> str:
+    return f'<span style="background-color: black">&nbsp;{text}&nbsp;</span>'
+
+
 class SliceView(pg.GraphicsView):  # type: ignore[misc]
     def __init__(self, session: Session) -> None:
         super().__init__(background="k")
@@ -27,6 +31,7 @@ class SliceView(pg.GraphicsView):  # type: ignore[misc]
         self.box = pg.ViewBox(enableMouse=False, enableMenu=False, invertY=True, defaultPadding=0)
         self.setCentralItem(self.box)
         self.setAntialiasing(True)
+        self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.image, self.overlay = (pg.ImageItem(axisOrder="row-major") for _ in range(2))
         for layer in (self.image, self.overlay):
@@ -41,7 +46,7 @@ class SliceView(pg.GraphicsView):  # type: ignore[misc]
         self.box.addItem(self._brush, ignoreBounds=True)
         self._cursor: Point | None = None
         for letter, place in ORIENTATION_LETTERS.items():
-            self._add_text(place, MUTED).setText(letter)
+            self._add_text(place, MUTED).setText(_on_black(letter))
         self._caption = self._add_text((0, 1), TEXT)
         self._levels = (0.0, 1.0)
 
@@ -117,7 +122,7 @@ class SliceView(pg.GraphicsView):  # type: ignore[misc]
             self.overlay.setImage(indices, lut=colours, levels=(0, len(colours)))
         hidden = " · contours and maps hidden" if view.overlays_hidden else ""
         self._caption.setText(
-            f"Slice {view.slice_index + 1} of {session.scan.grid.shape[0]}{hidden}"
+            _on_black(f"Slice {view.slice_index + 1} of {session.scan.grid.shape[0]}{hidden}")
         )
         colour = session.model.settings.structures[view.label - 1].colour
         style = Qt.PenStyle.DashLine if view.tool is Tool.ERASER else Qt.PenStyle.SolidLine

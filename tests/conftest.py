@@ -1,0 +1,50 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.data import SHARED
+from uqviewer.networks.folder import open_model
+from uqviewer.synthetic.pelvis import synthetic_pelvis
+from uqviewer.triage.profile import open_profile
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_data") and not SHARED.is_dir():
+        pytest.skip("the real scans are not here")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return open_model()
+
+
+@pytest.fixture(scope="session")
+def profile(model):
+    return open_profile(model)
+
+
+@pytest.fixture(scope="session")
+def predictor(model):
+    from uqviewer.inference.predictor import Predictor
+
+    return Predictor(model, "cpu")
+
+
+@pytest.fixture(scope="session")
+def pelvis_and_labels():
+    return synthetic_pelvis()
+
+
+@pytest.fixture(scope="session")
+def pelvis(pelvis_and_labels):
+    return pelvis_and_labels[0]
+
+
+@pytest.fixture(scope="session")
+def prediction(predictor, pelvis):
+    return predictor.predict(pelvis)

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+from tests.support.data import DICOM, make_grid
+from tests.support.dicom import write_series
+from tests.support.predictions import make_prediction
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.study import open_study
+from uqviewer.imaging.scan import Acquisition, Scan
+from uqviewer.triage.suitability import ChoiceNeeded, choose_series
+from uqviewer.triage.verdict import Level, Verdict, judge
+
+
+def organs(rows=(30, 30, 30), confidence=1.0):
+    """Three blocks of 1.44 ml a row, each with one undecided voxel."""
+    probabilities = np.zeros((3, 12, 40, 120))
+    for n, count in enumerate(rows):
+        probabilities[n, :, :count, 40 * n : 40 * n + 40] = confidence
+        probabilities[n, 0, -1, 40 * n] = 0.4
+    return probabilities
+
+
+def test_the_verdict_follows_mi_where_the_model_is_undecided(model, profile):
+    usual = make_prediction(model, organs(), profile.caution_mi * 0.99)
+    assert judge(usual, profile) == Verdict(Level.IN_DISTRIBUTION, ())
+    for limit, level in (
+        (profile.caution_mi, Level.CAUTION),
+        (profile.out_of_distribution_mi, Level.OUT_OF_DISTRIBUTION),
+    ):
+        verdict = judge(make_prediction(model, organs(), limit * 1.01), profile)
+        assert verdict.level == level
+        assert "The passes disagree" in verdict.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "options", "level", "reason"),
+    [
+        (organs((0, 30, 30)), {}, Level.OUT_OF_DISTRIBUTION, "No CTV was found"),
+        (organs((30, 1, 30)), {}, Level.OUT_OF_DISTRIBUTION, "Bladder measures 1.4 ml"),
+        (organs((30, 30, 5)), {}, Level.CAUTION, "Rectum measures 7.2 ml"),
+        (organs(confidence=0.6), {}, Level.CAUTION, "CTV is unusually doubtful"),
+        (organs() * 0, {}, Level.OUT_OF_DISTRIBUTION, "no edge"),
+        (organs(), {"passes": 3}, Level.CAUTION, "Only 3 passes"),
+        (organs(), {"acquisition": Acquisition("CT")}, Level.OUT_OF_DISTRIBUTION, "is CT"),
+        (organs(), {"acquisition": Acquisition("MR", "T1")}, Level.OUT_OF_DISTRIBUTION, "says T1"),
+    ],
+)
+def test_agreement_between_passes_does_not_excuse_a_fault(
+    model, profile, probabilities, options, level, reason
+):
+    verdict = judge(make_prediction(model, probabilities, **options), profile)
+    assert verdict.level == level
+    assert reason in verdict.reasons[0]
+
+
+def test_the_synthetic_pelvis_passes_and_its_ruins_do_not(predictor, profile, pelvis, prediction):
+    assert judge(prediction, profile).level == Level.IN_DISTRIBUTION
+    voxels = pelvis.voxels
+    noise = np.random.default_rng(0).normal(0, voxels.max(), voxels.shape)
+    for ruined in (voxels * 0, voxels * 0 + 7, noise, voxels + noise, -voxels, voxels[:, ::-1]):
+        verdict = judge(predictor.predict(Scan.from_array(ruined, pelvis.grid)), profile)
+        assert verdict.level == Level.OUT_OF_DISTRIBUTION
+
+
+def test_one_slice_is_not_passed(predictor, profile, pelvis):
+    scan = Scan.from_array(pelvis.voxels[12:13], make_grid((1, 256, 256), (3, 0.75, 0.75)))
+    assert "cover only 3 mm" in judge(predictor.predict(scan), profile).reasons[0]
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("folder", "series"),
+    [
+        *[("prostatex_0001", id) for id in ("4", "5", "7.1", "8", "9", "11")],
+        ("sts001_mr_t2_mim", "10"),
+        ("ge_phantom/dicom", "2.1"),
+        ("philips_enhanced_vs_classic/dicom/classic", "1901"),
+    ],
+)
+def test_real_foreign_series_are_warned_of_without_their_headers(
+    predictor, profile, folder, series
+):
+    scan = open_study(DICOM / folder).find(series).load()
+    bare = predictor.predict(Scan.from_array(scan.voxels, scan.grid))
+    assert judge(bare, profile).level != Level.IN_DISTRIBUTION
+
+
+class TestChoosingASeries:
+    GRID = make_grid((12, 8, 8))
+
+    def write(self, folder, number, **attributes):
+        return write_series(folder, np.ones(self.GRID.shape), self.GRID, number, **attributes)
+
+    def test_the_only_t2_is_taken_and_a_second_needs_a_choice(self, model, tmp_path):
+        self.write(tmp_path, 1, EchoTime=8)
+        self.write(tmp_path, 2)
+        assert choose_series(open_study(tmp_path), model.settings.input).id == "2"
+        self.write(tmp_path, 3)
+        with pytest.raises(ChoiceNeeded, match=r"--series: 2 \(pelvis\), 3"):
+            choose_series(open_study(tmp_path), model.settings.input)
+
+    def test_a_broken_t2_is_not_replaced_by_another_series(self, model, tmp_path):
+        self.write(tmp_path, 1, EchoTime=8)
+        self.write(tmp_path, 2)[5].unlink()
+        with pytest.raises(UQViewerError, match="Series 2 is missing a slice"):
+            choose_series(open_study(tmp_path), model.settings.input).load()
+
+    def test_a_patient_is_never_guessed(self, model, tmp_path):
+        self.write(tmp_path, 1, EchoTime=8, PatientID="A")
+        self.write(tmp_path, 2, PatientID="B")
+        with pytest.raises(ChoiceNeeded, match="2 patients"):
+            choose_series(open_study(tmp_path), model.settings.input)
+
+    @pytest.mark.real_data
+    def test_real_studies(self, model):
+        assert choose_series(open_study(DICOM / "prostatex_0000"), model.settings.input).id == "4"
+        with pytest.raises(ChoiceNeeded, match=r"--series: 6 \(t2_tse_tra\), 10 \(t2_tse_tra\)\.$"):
+            choose_series(open_study(DICOM / "prostatex_0001"), model.settings.input)
