@@ -44,6 +44,6 @@ if [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
     fi
     echo "Installing UQViewer and its libraries into .venv"
     "$PYTHON" -m venv .venv
-    .venv/bin/python -m pip install --quiet -c packaging/constraints.txt -e ".[train,dev]"
+    .venv/bin/python -m pip install --quiet -c packaging/constraints.txt -e ".[dev]"
     echo "$wanted" >.venv/installed
 fi

@@ -20,6 +20,9 @@ class Identity:
     acquired: str = field(default="", repr=False)
     description: str = field(default="", repr=False)
     synthetic: bool = False
+    #: The path that was opened and the series' id there, by which the scan can be opened again.
+    source: str = field(default="", repr=False)
+    series_id: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """What the model says about one scan. It never changes once made."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.arrays import Array, Floats, Labels
+from uqviewer.imaging.arrays import Array, Floats, Labels, Mask
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.resampling import Resampler
 from uqviewer.imaging.scan import Acquisition
@@ -19,6 +20,8 @@ DECIDED_PROBABILITY = 0.9
 FAINT_PROBABILITY = 0.01
 # One pass has no spread to measure.
 PASS_RANGE = (2, 10_000)
+# The first passes' own masks are kept, one bit each: as many as a float32 sum holds exactly.
+KEPT_PASSES = 24
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Maps:
     working_grid: Grid
     working_probabilities: Floats = field(repr=False)
     working_mutual_information: Floats = field(repr=False)
+    #: (structure, slice, row, column): bit n says that pass n drew the voxel.
+    working_drawings: Array = field(repr=False)
+    #: The mean of the variance channel, for a network that has one.
+    working_variance: Floats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.working_probabilities.flags.writeable = False
@@ -72,6 +79,37 @@ class Maps:
 
     def mutual_information(self, index: int, label: int | None = None) -> Floats:
         return self._resampler.plane(self.working_mutual_information[label or 0], index)
+
+    def drawn(self, index: int, label: int, passes: int) -> Mask:
+        """(pass, row, column): the masks that the first passes drew, up to KEPT_PASSES of them."""
+        bits = self.working_drawings[label - 1]
+        return np.stack(
+            [
+                self._resampler.plane(bits >> n & 1, index) > 0.5
+                for n in range(min(passes, KEPT_PASSES))
+            ]
+        )
+
+    @property
+    def has_variance(self) -> bool:
+        return self.working_variance is not None
+
+    def aleatoric(self, index: int) -> Floats:
+        """Leousi's map: the learned variance of the logits, which has no unit."""
+        if self.working_variance is None:
+            raise UQViewerError("This model has no variance channel; choose one that has.")
+        return self._resampler.plane(self.working_variance, index)
+
+    def total(self, index: int, label: int | None = None) -> Floats:
+        """Leousi's sum of entropy and aleatoric variance."""
+        return self.entropy(index, label) + self.aleatoric(index)
+
+    def least_confidence(self, index: int, label: int | None = None) -> Floats:
+        """1 - max softmax."""
+        if label is None:
+            return np.asarray(1 - self.probabilities(index).max(axis=0))
+        probability = self.probability(index, label)
+        return np.minimum(probability, 1 - probability)
 
     def entropy_volume(self, label: int | None = None) -> Floats:
         volume = np.empty(self.grid.shape, np.float32)
@@ -109,6 +147,10 @@ class Prediction:
     mean_mi: float
     #: Mean mutual information over the undecided voxels, or None if there are none.
     undecided_mi: float | None
+    #: (structure, pass): the volume that each pass drew.
+    pass_volumes_ml: Array = field(repr=False)
+    #: Small summaries of the image and its features, by which triage knows an unfamiliar scan.
+    descriptors: Mapping[str, Array] = field(repr=False)
 
     @property
     def grid(self) -> Grid:
@@ -121,7 +163,13 @@ class Prediction:
 
 
 def summarise(
-    maps: Maps, model: ModelSettings, sampling: Sampling, device: str, acquisition: Acquisition
+    maps: Maps,
+    model: ModelSettings,
+    sampling: Sampling,
+    device: str,
+    acquisition: Acquisition,
+    pass_volumes_ml: Array,
+    descriptors: Mapping[str, Array],
 ) -> Prediction:
     """Draw the masks on the scan's grid, and reduce the maps to what triage needs."""
     grid = maps.grid
@@ -152,4 +200,6 @@ def summarise(
         SliceSummaries(*sums),
         mean_mi=float(information.mean(dtype=np.float64)),
         undecided_mi=float(undecided.mean(dtype=np.float64)) if undecided.size else None,
+        pass_volumes_ml=pass_volumes_ml,
+        descriptors=descriptors,
     )

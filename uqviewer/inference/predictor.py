@@ -7,6 +7,7 @@ import torch
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.scan import Scan
+from uqviewer.inference.descriptors import describe
 from uqviewer.inference.devices import choose_device, fast_dtype
 from uqviewer.inference.prediction import Maps, Prediction, Sampling, summarise
 from uqviewer.inference.preprocessing import context_slices, prepare
@@ -46,18 +47,30 @@ class Predictor:
         while True:
             try:
                 network = self._network.to(self._device)
-                probabilities, information = sample(
-                    network, image, context, masks, progress, batch_size
-                )
-                if not np.isfinite(information.max()):
+                samples = sample(network, image, context, masks, progress, batch_size)
+                if not np.isfinite(samples.mutual_information.max()):
                     raise FloatingPointError
                 break
             except (RuntimeError, FloatingPointError) as error:
                 self._fall_back(error)
-        maps = Maps(scan.grid, working_grid, probabilities, information)
+        maps = Maps(
+            scan.grid,
+            working_grid,
+            samples.probabilities,
+            samples.mutual_information,
+            samples.drawings,
+        )
         number_format = str(self._dtype).removeprefix("torch.")
         device = f"{self._device.type.upper()}, {number_format}{self._note}"
-        return summarise(maps, settings, sampling, device, scan.acquisition)
+        return summarise(
+            maps,
+            settings,
+            sampling,
+            device,
+            scan.acquisition,
+            samples.pass_voxels * working_grid.voxel_ml,
+            describe(image, working_grid, samples.probabilities, samples.features),
+        )
 
     def _load(self, device: torch.device) -> None:
         self._device = device

@@ -1,6 +1,7 @@
 """Monte Carlo dropout: the deterministic layers once, the sampled layers once per pass."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,14 @@ from uqviewer.networks.base import SampledNetwork
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**18, 2**22
 
 
+class Samples(NamedTuple):
+    probabilities: Floats
+    mutual_information: Floats
+    drawings: Array
+    pass_voxels: Array
+    features: Floats
+
+
 @torch.inference_mode()
 def sample(
     network: SampledNetwork,
@@ -23,7 +32,7 @@ def sample(
     masks: Sequence[Tensor],
     progress: Callable[[float], None],
     batch_size: int | None = None,
-) -> tuple[Floats, Floats]:
+) -> Samples:
     """Mean probabilities and mutual information, each (class, slice, row, column).
 
     Every slice meets the same `masks`, so each pass is one coherent 3D contour. `context` lists
@@ -40,16 +49,23 @@ def sample(
     batches = list(zip(*(mask.to(parameter).split(batch_size) for mask in masks), strict=True))
 
     maps = np.empty((2, network.classes, slices, rows, columns), np.float32)
+    drawings = np.empty((network.classes - 1, slices, rows, columns), np.int32)
+    pass_voxels = np.zeros((network.classes - 1, len(masks[0])))
+    coarsest = []
     for start in range(0, slices, batch_size):
         inputs = padded[torch.from_numpy(context[start : start + batch_size])]
         features = network.encode(inputs.contiguous(memory_format=torch.channels_last))
+        coarsest.append(features[0].float().cpu())
         for offset in range(len(inputs)):
             own_features = [feature[offset : offset + 1] for feature in features]
-            statistics = RunningStatistics(network.classes, shape, parameter.device)
+            statistics = RunningStatistics(network.classes, (rows, columns), parameter.device)
             for done, batch in enumerate(batches):
                 progress((start + offset + done / len(batches)) / slices)
-                statistics.add(network.enlarge(network.decode(own_features, batch), shape))
+                logits = network.enlarge(network.decode(own_features, batch), shape)
+                statistics.add(logits[..., top : top + rows, left : left + columns])
             both = torch.stack([statistics.mean_probabilities(), statistics.mutual_information()])
-            maps[:, :, start + offset] = both[..., top : top + rows, left : left + columns].cpu()
+            maps[:, :, start + offset] = both.cpu()
+            drawings[:, start + offset] = statistics.drawings().cpu()
+            pass_voxels += statistics.areas().cpu().numpy()
     progress(1.0)
-    return maps[0], maps[1]
+    return Samples(maps[0], maps[1], drawings, pass_voxels, torch.cat(coarsest).numpy())

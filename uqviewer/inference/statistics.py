@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from uqviewer.inference.prediction import KEPT_PASSES
+
 # The largest float32 under 1, which keeps ln(1 - p) finite.
 ALMOST_ONE = 1 - 2**-24
 
@@ -16,15 +18,29 @@ class RunningStatistics:
         # p ln p for each class, and (1 - p) ln(1 - p) for each structure.
         self._own_terms = torch.zeros(classes, *shape, device=device)
         self._rest_terms = torch.zeros(classes - 1, *shape, device=device)
+        self._drawings = torch.zeros(classes - 1, *shape, device=device)
+        self._areas: list[Tensor] = []
 
     def add(self, logits: Tensor) -> None:
         """Take in float32 (pass, class, row, column) logits."""
         probabilities = logits.softmax(dim=1)
+        drawn = (probabilities[:, 1:] > 0.5).float()
+        self._areas.append(drawn.sum(dim=(2, 3)))
+        for bit, mask in zip(range(self._passes, KEPT_PASSES), drawn, strict=False):
+            self._drawings.add_(mask, alpha=2**bit)
         self._passes += len(logits)
         self._probabilities += probabilities.sum(dim=0)
         # A second softmax is faster than a logarithm, and exact where p underflows.
         self._own_terms += logits.log_softmax(dim=1).mul_(probabilities).sum(dim=0)
         self._rest_terms += _rest_terms(probabilities[:, 1:]).sum(dim=0)
+
+    def drawings(self) -> Tensor:
+        """(structure, row, column): bit n says that pass n drew the voxel."""
+        return self._drawings.int()
+
+    def areas(self) -> Tensor:
+        """(structure, pass), in voxels."""
+        return torch.cat(self._areas).T
 
     def mean_probabilities(self) -> Tensor:
         return self._probabilities / self._passes

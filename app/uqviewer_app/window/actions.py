@@ -1,17 +1,17 @@
 """One table of commands feeds the menus, the toolbar, the keys and the help."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow
 
+from uqviewer_app.window.command import Command
+from uqviewer_app.window.file_commands import file_commands
 from uqviewer_app.window.files import Files
 from uqviewer_app.window.help import show_help
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.slice_view import SliceView
-from uqviewer_app.window.state import Overlay, Run, Tool
+from uqviewer_app.window.state import Overlay, Tool
 from uqviewer_app.window.widgets import icon
 
 OVERLAY_COMMANDS = (
@@ -22,18 +22,6 @@ OVERLAY_COMMANDS = (
 )
 
 
-@dataclass(frozen=True)
-class Command:
-    text: str
-    keys: tuple[str, ...]
-    run: Callable[[], object]
-    #: The button's text. With an icon it is on the toolbar, and without one in the side panel.
-    short: str = ""
-    icon: str = ""
-    enabled: Callable[[], object] = lambda: True
-    checked: Callable[[], bool] | None = None
-
-
 class Actions:
     def __init__(
         self, window: QMainWindow, session: Session, files: Files, view: SliceView
@@ -42,7 +30,7 @@ class Actions:
         self.toolbar_groups: list[list[QAction]] = []
         self.panel: list[QAction] = []
         menus = {
-            "&File": _file_commands(window, session, files),
+            "&File": file_commands(window, session, files),
             "&Edit": _edit_commands(session),
             "&View": _view_commands(session, view),
             "&Help": [Command("Keys and mouse", ("F1",), lambda: show_help(window, self._keys()))],
@@ -79,35 +67,6 @@ class Actions:
 
     def _keys(self) -> list[tuple[str, str]]:
         return [(", ".join(c.keys), c.text) for c in self.by_command if c.keys]
-
-
-def _file_commands(window: QMainWindow, session: Session, files: Files) -> list[Command]:
-    return [
-        Command("Open folder…", ("Ctrl+O",), files.ask_for_folder, "Open", "folder"),
-        Command("Open file…", ("Ctrl+Shift+O",), files.ask_for_file),
-        Command("Open the synthetic pelvis", (), files.open_demo),
-        Command(
-            "Choose another series…",
-            ("Ctrl+L",),
-            files.ask_for_series,
-            "Series",
-            "series",
-            lambda: files.study and len(files.study.volumes) > 1,
-        ),
-        Command(
-            "Export the masks…",
-            ("Ctrl+S",),
-            files.ask_to_export,
-            "Export",
-            "export",
-            # While the model runs, the masks lack what it is about to add.
-            lambda: (
-                (session.prediction or (session.review and session.review.can_undo))
-                and session.run is not Run.RUNNING
-            ),
-        ),
-        Command("Quit", ("Ctrl+Q",), window.close),
-    ]
 
 
 def _edit_commands(session: Session) -> list[Command]:
