@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from uqviewer.inference.prediction import Prediction
 from uqviewer.triage.profile import Profile
-from uqviewer.triage.slices import slice_scores
+from uqviewer.triage.slices import expected_dice, slice_scores
 from uqviewer.triage.verdict import Verdict, judge
 
 
@@ -15,6 +15,8 @@ class StructureAssessment:
     slice_scores: tuple[float, ...]
     #: A slice that is not listed is not thereby right.
     flagged_slices: tuple[int, ...]
+    #: For the whole structure, by the model's own probabilities; 0 if it was not found.
+    expected_dice: float
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,14 @@ class Assessment:
 def assess(prediction: Prediction, profile: Profile) -> Assessment:
     profile.require_model(prediction.model)
     structures = {}
-    for structure, volume_ml, scores in zip(
+    for structure, volume_ml, scores, dice in zip(
         prediction.model.structures,
         prediction.volumes_ml,
         slice_scores(prediction).tolist(),
+        expected_dice(prediction.slices).tolist(),
         strict=True,
     ):
         threshold = profile.structures[structure.name].slice_threshold
         flagged = tuple(index for index, score in enumerate(scores) if score > threshold)
-        structures[structure.name] = StructureAssessment(volume_ml, tuple(scores), flagged)
+        structures[structure.name] = StructureAssessment(volume_ml, tuple(scores), flagged, dice)
     return Assessment(profile, judge(prediction, profile), structures)
