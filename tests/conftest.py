@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,31 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and not SHARED.is_dir():
         pytest.skip("the real scans are not here")
+
+
+def _move_home(patch, home):
+    """Subprocesses inherit this. The first name works on every system; Qt reads the others."""
+    patch.setenv("UQVIEWER_DATA", str(home / "data"))
+    for kind in ("DATA", "CONFIG", "STATE"):
+        patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_home(tmp_path_factory):
+    """For fixtures that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        _move_home(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(_shared_home, tmp_path_factory):
+    """Each test has its own data and settings folders, and never sees the user's."""
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        _move_home(patch, folder)
+        yield folder
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")

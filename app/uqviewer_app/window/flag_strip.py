@@ -59,7 +59,7 @@ class FlagStrip(QWidget):
             )
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setBrush(QColor(TEXT))
-            for index in session.review.edited_slices:
+            for index in session.review.edited_slices(session.view.label):
                 painter.drawEllipse(QPointF(self.cell(0, index).center().x(), 3), 2, 2)
 
     def _paint_row(self, painter: QPainter, row: int) -> None:

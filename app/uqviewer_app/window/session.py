@@ -5,11 +5,13 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.messages import Finished, Progress, Reply
 from uqviewer.inference.prediction import Prediction
 from uqviewer.inference.worker import Worker
 from uqviewer.networks.folder import Model
+from uqviewer.review.adoption import adopt
 from uqviewer.review.brush import Point, swept_voxels
 from uqviewer.review.review import Review
 from uqviewer.triage.assessment import Assessment, assess
@@ -40,6 +42,7 @@ class Session(QObject):
         self.progress = 0.0
         self.failure = ""
         self.run_seconds = 0.0
+        self.reference: tuple[Labels, str] | None = None
         self._stroke_end: Point | None = None
         self._replied.connect(self._take_reply, Qt.ConnectionType.QueuedConnection)
         self.worker = Worker(model, device, self._replied.emit)
@@ -47,6 +50,20 @@ class Session(QObject):
     @property
     def structure_name(self) -> str:
         return self.model.settings.structures[self.view.label - 1].name
+
+    @property
+    def edits_at_risk(self) -> bool:
+        return bool(self.review and self.review.has_unexported_edits)
+
+    def set_reference(self, labels: Labels, name: str) -> None:
+        self.reference = labels, name
+
+    def adopt(self, labels: Labels, name: str) -> None:
+        """One undo step. Raises UQViewerError if there is nothing to adopt."""
+        self.end_stroke()
+        if self.review:
+            adopt(self.review, labels)
+            self.masks_changed.emit()
 
     def open(self, scan: Scan) -> None:
         self.end_stroke()
@@ -130,7 +147,8 @@ class Session(QObject):
         """Undo or redo, and show the slice on which it happened."""
         self.end_stroke()
         if self.review:
-            self.go_to_slice(self.review.redo() if forward else self.review.undo())
+            edit = self.review.redo() if forward else self.review.undo()
+            self.go_to_slice(min(edit.changed_slices, default=None) if edit else None)
             self.masks_changed.emit()
 
     def _take_reply(self, reply: Reply) -> None:
