@@ -3,7 +3,7 @@
 import numpy as np
 
 from uqviewer.imaging.arrays import Array, Labels
-from uqviewer.imaging.boxes import Box, bounding_box, box_round, corner, joined
+from uqviewer.imaging.boxes import Box, bounding_box, box_round, inside, joined
 from uqviewer.imaging.grid import Grid
 from uqviewer.review.edits import Decision, Edit, distinct
 
@@ -27,12 +27,7 @@ class Canvas:
         box = bounding_box(labels)
         self.counts[:] = np.bincount(labels[box].ravel(), minlength=256)
         self.boxes = {
-            label: tuple(
-                slice(side.start + start, side.stop + start)
-                for side, start in zip(
-                    bounding_box(labels[box] == label), corner(box).tolist(), strict=True
-                )
-            )
+            label: inside(box, bounding_box(labels[box] == label))
             for label in (np.flatnonzero(self.counts[1:]) + 1).tolist()
         }
 

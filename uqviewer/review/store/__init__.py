@@ -1,0 +1,1 @@
+"""Reviews on disk: one SQLite file in the user's data folder."""

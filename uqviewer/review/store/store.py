@@ -1,0 +1,215 @@
+"""Saving, reopening, listing and deleting reviews."""
+
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from uqviewer.errors import UQViewerError
+from uqviewer.imaging.arrays import Labels
+from uqviewer.inference import archive
+from uqviewer.inference.prediction import Prediction
+from uqviewer.review.dossier import Dossier
+from uqviewer.review.edits import Action, Edit
+from uqviewer.review.review import Review
+from uqviewer.review.store import encoding
+from uqviewer.review.store.database import Database, data_folder
+from uqviewer.review.store.encoding import State
+from uqviewer.review.summary import ReviewSummary
+from uqviewer.triage.profile import Profile
+
+#: This much of a key names a review to people.
+SHORT_KEY = 8
+
+
+class Store:
+    """`folder` is the user's data folder unless given. Nothing is made until it is needed."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.database = Database(folder or data_folder())
+
+    def summaries(self) -> list[ReviewSummary]:
+        """Newest first. No volume is read, and a damaged entry is left out."""
+        if not self.database.path.exists():
+            return []
+        with self.database.transaction() as connection:
+            rows = connection.execute(
+                "SELECT summary FROM reviews ORDER BY changed DESC"
+            ).fetchall()
+        found = []
+        for (text,) in rows:
+            with suppress(ValueError):
+                found.append(ReviewSummary.model_validate_json(text))
+        return found
+
+    def find(self, start_of_key: str) -> ReviewSummary:
+        found = [each for each in self.summaries() if each.key.startswith(start_of_key.lower())]
+        if len(found) != 1 or not start_of_key:
+            raise UQViewerError(
+                f"{len(found) or 'No'} stored reviews have the id {start_of_key}; "
+                "take one from `uqviewer reviews`."
+            )
+        return found[0]
+
+    def earlier_fractions(self, dossier: Dossier) -> list[ReviewSummary]:
+        """The same patient's other reviews that have contours, newest first."""
+        identity, names = dossier.scan.identity, [each.name for each in dossier.structures]
+        return [
+            each
+            for each in (self.summaries() if identity.patient_id else [])
+            if (each.patient_id, each.patient_name) == (identity.patient_id, identity.patient_name)
+            and each.key != dossier.key
+            and list(each.structures) == names
+            and any(structure.volume_ml for structure in each.structures.values())
+        ]
+
+    def contours(self, key: str) -> Review:
+        """A stored review's masks and history, without its scan."""
+        with self.database.transaction() as connection, _undamaged():
+            state = _state(connection, key)
+            if state is None:
+                raise UQViewerError("That review has been deleted; choose another.")
+            _restore(connection, key, state, review := Review(state.grid))
+        return review
+
+    def delete(self, key: str) -> None:
+        with closing(self.database.claim(key)), self.database.transaction(True) as connection:
+            connection.execute("DELETE FROM reviews WHERE key = ?", (key,))
+
+    def load(self, dossier: Dossier, as_reviewed: bool = False) -> bool:
+        """Fill a new dossier from the store, if it is there. Returns whether it was.
+
+        The stored profile is used if it is `as_reviewed` that is wanted, or if the prediction
+        came from other weights than the dossier's profile describes.
+        """
+        key = dossier.key
+        with self.database.transaction() as connection, _undamaged():
+            state = _state(connection, key)
+            if state is None:
+                return False
+            _restore(connection, key, state, dossier.review)
+            stored = _value(connection, "SELECT archive FROM predictions WHERE key = ?", key)
+        dossier.started, dossier.seconds = state.started, state.seconds
+        dossier.worklist.accepted = set(state.accepted)
+        # The contours do not depend on the prediction, so they open without it.
+        with suppress(UQViewerError, ValueError):
+            prediction, base = archive.from_bytes(stored or b""), dossier.review.base
+            if base is not None and np.array_equal(prediction.labels, base):
+                dossier.review.base = prediction.labels
+                default = dossier.default_profile
+                if as_reviewed or default.model_sha256 != prediction.model.weights_sha256:
+                    default = Profile.model_validate_json(state.default_profile)
+                dossier.attach(prediction, default)
+                if default == Profile.model_validate_json(state.default_profile):
+                    dossier.set_profile(Profile.model_validate_json(state.profile))
+        return True
+
+
+class Keeper:
+    """Holds one review against other windows, loads it, and writes what changes."""
+
+    def __init__(self, store: Store, dossier: Dossier) -> None:
+        self._database, self._dossier = store.database, dossier
+        self._lock = store.database.claim(dossier.key)
+        try:
+            self.reopened = store.load(dossier)
+        except UQViewerError:
+            self.close()
+            raise
+        self._history: list[Edit] = dossier.review.history
+        self._base: Labels | None = dossier.review.base
+        self._state = self._present_state() if self.reopened else None
+
+    def save(self) -> None:
+        """One transaction. After a failure, the next call writes all that is still missing."""
+        dossier, review, key = self._dossier, self._dossier.review, self._dossier.key
+        history, state = review.history, self._present_state()
+        if (state, history) == (self._state, self._history) and review.base is self._base:
+            return
+        same = (old is new for old, new in zip(self._history, history, strict=False))
+        kept = [*same, False].index(False)
+        with self._database.transaction(writing=True) as connection:
+            connection.execute(
+                "INSERT INTO reviews VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET "
+                "changed = excluded.changed, summary = excluded.summary, state = excluded.state",
+                (key, time.time(), dossier.summary().model_dump_json(), state.model_dump_json()),
+            )
+            if review.base is not None and review.base is not self._base:
+                labels = encoding.labels_to_bytes(review.base)
+                connection.execute("REPLACE INTO bases VALUES (?, ?)", (key, labels))
+                connection.execute("DELETE FROM predictions WHERE key = ?", (key,))
+            connection.execute("DELETE FROM edits WHERE key = ? AND position >= ?", (key, kept))
+            connection.executemany(
+                "INSERT INTO edits VALUES (?, ?, ?, ?)",
+                (
+                    (key, position, edit.action.value, encoding.decisions_to_bytes(edit.decisions))
+                    for position, edit in enumerate(history[kept:], start=kept)
+                ),
+            )
+        self._history, self._base, self._state = history, review.base, state
+
+    def save_prediction(self, prediction: Prediction) -> None:
+        """After `save`. It is slow, and may run on any thread."""
+        stored = archive.to_bytes(prediction)
+        with self._database.transaction(writing=True) as connection:
+            connection.execute(
+                "REPLACE INTO predictions VALUES (?, ?)", (self._dossier.key, stored)
+            )
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def _present_state(self) -> State:
+        dossier, review = self._dossier, self._dossier.review
+        return State(
+            format_version=1,
+            grid=review.grid,
+            structures=tuple(structure.name for structure in dossier.structures),
+            started=dossier.started,
+            seconds=dossier.seconds,
+            done=len(review.done),
+            approvals=dict(review.approvals),
+            locked=tuple(sorted(review.locked)),
+            accepted=tuple(sorted(dossier.worklist.accepted)),
+            default_profile=dossier.default_profile.model_dump_json(),
+            profile=dossier.profile.model_dump_json(),
+        )
+
+
+@contextmanager
+def _undamaged() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError, zlib.error) as error:
+        raise UQViewerError(
+            "The stored review of this scan is damaged; restore the store from a backup, "
+            "or delete the review."
+        ) from error
+
+
+def _value(connection: sqlite3.Connection, query: str, key: str) -> bytes | None:
+    row = connection.execute(query, (key,)).fetchone()
+    return row[0] if row else None
+
+
+def _state(connection: sqlite3.Connection, key: str) -> State | None:
+    text = _value(connection, "SELECT state FROM reviews WHERE key = ?", key)
+    return State.model_validate_json(text) if text else None
+
+
+def _restore(connection: sqlite3.Connection, key: str, state: State, review: Review) -> None:
+    rows = connection.execute(
+        "SELECT action, decisions FROM edits WHERE key = ? ORDER BY position", (key,)
+    )
+    history = [Edit(Action(action), encoding.decisions_from_bytes(data)) for action, data in rows]
+    base = _value(connection, "SELECT labels FROM bases WHERE key = ?", key)
+    review.restore(
+        encoding.labels_from_bytes(base, state.grid) if base else None, history, state.done
+    )
+    review.locked = set(state.locked)
+    for label, approval in state.approvals.items():
+        review.approve(label, approval)
