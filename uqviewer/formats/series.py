@@ -1,11 +1,20 @@
 """One series on disk, known by its headers alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.files import File
+from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.scan import Acquisition, Identity, Scan
+from uqviewer.imaging.orientation import AxisOrder
+from uqviewer.imaging.provenance import DicomSource
+from uqviewer.imaging.scan import Acquisition, Identity, Scan, stack_planes
+
+# Contrasts of files that were made from a scan, and are not one.
+LABEL_MAP, UNCERTAINTY_MAP = "label map", "uncertainty map"
 
 
 @dataclass(frozen=True)
@@ -13,7 +22,10 @@ class Source:
     """Where a usable volume lies, in its stored axis order, and how to read it."""
 
     grid: Grid
-    read: Callable[[], Scan] = field(repr=False)
+    #: Yields the stored slices in a range.
+    planes: Callable[[range], Iterator[Array]] = field(repr=False)
+    dicom: Callable[[], DicomSource] | None = field(default=None, repr=False)
+    nifti_header: bytes = field(default=b"", repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +43,8 @@ class Series:
     #: What `--series` takes: "4", or "4b" where two share a number, or "4.2" for a part.
     id: str = ""
     parts: tuple["Series", ...] = ()
+    #: The files of a series that holds contours: RTSTRUCT, SEG or a label map.
+    contour_files: tuple[File, ...] = field(default=(), repr=False)
 
     @property
     def grid(self) -> Grid | None:
@@ -41,6 +55,10 @@ class Series:
         return self.source if isinstance(self.source, str) else None
 
     @property
+    def is_dicom(self) -> bool:
+        return bool(self.source.dicom) if isinstance(self.source, Source) else bool(self.plane)
+
+    @property
     def volumes(self) -> tuple["Series", ...]:
         return self.parts or (self,)
 
@@ -48,22 +66,78 @@ class Series:
     def title(self) -> str:
         return f"{self.id} ({self.identity.description})" if self.identity.description else self.id
 
-    def load(self) -> Scan:
+    def usable_source(self) -> Source:
         if isinstance(self.source, str):
             raise UQViewerError(self.source)
-        return self.source.read()
+        return self.source
+
+    def load(self) -> Scan:
+        source = self.usable_source()
+        voxels, grid, back = stack_planes(source.planes(range(source.grid.shape[0])), source.grid)
+        dicom = source.dicom() if source.dicom else None
+        # A DICOM series has no file order of its own to keep, so its NIfTI exports are transverse.
+        order = AxisOrder() if dicom else back
+        return Scan(
+            voxels, grid, self.identity, self.acquisition, order, dicom, source.nifti_header
+        )
+
+    def preview(self) -> tuple[Array, tuple[float, float]]:
+        """The middle stored slice, head or front upwards, and its height and width in mm."""
+        source = self.volumes[0].usable_source()
+        middle = source.grid.shape[0] // 2
+        one = source.grid.part((middle, 0, 0), (1, *source.grid.shape[1:]))
+        voxels, grid, back = stack_planes(source.planes(range(middle, middle + 1)), one)
+        axis = back.inverse().moves[0][0]
+        height_mm, width_mm = np.delete(np.multiply(grid.shape, grid.spacing_mm), axis)
+        return voxels[::-1].squeeze(axis), (height_mm, width_mm)
 
 
-def assemble(volumes: Sequence[Series], id: str) -> Series:
-    """One series from the volumes that it holds."""
+def assemble(volumes: Sequence[Series], id: str, path: str) -> Series:
+    """One series from the volumes that it holds. `path` is what was opened to find it."""
+
+    def named(series: Series, id: str) -> Series:
+        identity = replace(series.identity, source=path, series_id=id)
+        return replace(series, id=id, identity=identity)
+
     if len(volumes) == 1:
-        return replace(volumes[0], id=id)
-    parts = tuple(replace(volume, id=f"{id}.{n}") for n, volume in enumerate(volumes, start=1))
+        return named(volumes[0], id)
+    parts = tuple(named(volume, f"{id}.{n}") for n, volume in enumerate(volumes, start=1))
     planes = {part.plane for part in parts}
     return replace(
-        parts[0],
-        id=id,
+        named(parts[0], id),
         plane=planes.pop() if len(planes) == 1 else "mixed",
         source=f"Series {id} holds {len(parts)} volumes; choose one, {id}.1 to {parts[-1].id}.",
         parts=parts,
     )
+
+
+def series_of_file(file: File, sources: Iterable[Source], contrast: str = "") -> list[Series]:
+    """The volumes of a file that has no patient or sequence in its header.
+
+    Nor does such a header tell a scan from a label map, so slices are read until one looks like
+    an image, which for a scan is nearly always the first.
+    """
+    found = []
+    for source in sources:
+        kind = contrast
+        if not (kind or any(map(_looks_like_image, source.planes(range(source.grid.shape[0]))))):
+            kind = LABEL_MAP
+        found.append(
+            Series(
+                Identity(description=file.name),
+                Acquisition(contrast=kind),
+                source.grid.plane,
+                source,
+                contour_files=(file,) if kind == LABEL_MAP else (),
+            )
+        )
+    return found
+
+
+def _looks_like_image(plane: Array) -> bool:
+    """Labels are whole numbers, and either few or in flat patches."""
+    drawn = plane[plane != 0]
+    if (drawn != np.rint(drawn)).any():
+        return True
+    changes = np.count_nonzero(drawn[1:] != drawn[:-1])
+    return bool(changes > len(drawn) / 4 and len(np.unique(drawn)) > 16)

@@ -2,20 +2,26 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from string import ascii_lowercase
 
-from uqviewer.errors import UQViewerError, os_reason
-from uqviewer.formats.dicom.headers import read_header
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.dicom.headers import HeaderReader
 from uqviewer.formats.dicom.listing import dicom_volumes
 from uqviewer.formats.dicom.pixels import damaged_message
+from uqviewer.formats.files import File, files_in_folder, files_in_zip, is_zip, unreadable
+from uqviewer.formats.itk import is_itk, itk_volumes
 from uqviewer.formats.nifti import is_nifti, nifti_volumes
 from uqviewer.formats.series import Series, assemble
+from uqviewer.imaging.scan import Acquisition, Identity
 
-MAX_FILES = 50_000
+KINDS = "DICOM, NIfTI, NRRD or MetaImage"
+FILES_PER_REPORT = 250
+
+#: Hears how many files have been read, and of how many. It may raise to stop the listing.
+Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -27,90 +33,113 @@ class Study:
     def volumes(self) -> list[Series]:
         return [volume for series in self.series for volume in series.volumes]
 
+    @property
+    def contour_files(self) -> list[File]:
+        return [file for series in self.series for file in series.contour_files]
+
     def find(self, id: str | int) -> Series:
+        """By id, or by SeriesInstanceUID."""
+        wanted = str(id).strip().lower()
         for series in (*self.series, *self.volumes):
-            if series.id == str(id).strip().lower():
+            if series.id == wanted:
                 return series
+        by_uid = [series for series in self.series if wanted == series.identity.series_uid != ""]
+        if len(by_uid) == 1:
+            return by_uid[0]
         titles = ", ".join(series.title for series in self.series)
         raise UQViewerError(f"There is no series {id} in {self.path}; choose one of {titles}.")
 
 
-def open_study(path: str | os.PathLike[str]) -> Study:
-    """List a folder tree, a NIfTI file, or the series of one DICOM file. Reads headers only."""
+def open_study(
+    path: str | os.PathLike[str], progress: Progress = lambda done, total: None
+) -> Study:
+    """List a folder tree, a zip, a volume file, or the series of one DICOM file."""
     path = Path(path)
     try:
-        found = _in_folder(path) if path.is_dir() else _of_file(path)
+        found = _list(path, progress)
     except OSError as error:
+        raise unreadable(error.filename or path, error) from error
+    return Study(path, _numbered(found, str(path.absolute())))
+
+
+def is_volume_file(name: str) -> bool:
+    return is_nifti(name) or is_itk(name)
+
+
+def file_volumes(file: File) -> list[Series]:
+    """One series for each volume in a NIfTI, NRRD or MetaImage file."""
+    try:
+        return nifti_volumes(file) if is_nifti(file.name) else itk_volumes(file)
+    except UQViewerError as error:
+        return [Series(Identity(description=file.name), Acquisition(), "", str(error))]
+
+
+def _list(path: Path, progress: Progress) -> list[list[Series]]:
+    path.stat()
+    if path.is_dir():
+        return _among(files_in_folder(path), f"folder {path}", progress)
+    if path.name.upper() == "DICOMDIR":
+        return _list(path.parent, progress)
+    file = File(str(path))
+    if is_volume_file(path.name):
+        return [file_volumes(file)]
+    if path.is_file() and is_zip(path):
+        return _among(files_in_zip(path), f"zip {path}", progress)
+    entry = HeaderReader().read(file) if path.is_file() else None
+    if entry is None or entry.header is None:
         raise UQViewerError(
-            f"Cannot read {error.filename or path} ({os_reason(error)}); check the path."
-        ) from error
-    return Study(path, _numbered(found))
+            f"The file {path} is not {KINDS}, or is truncated; open a DICOM folder or an image."
+        )
+    if entry.damaged:
+        raise UQViewerError(damaged_message(file))
+    siblings = [f for f in files_in_folder(path.parent, deep=False) if f.name != path.name]
+    file = File(f"{path.parent}{os.sep}{path.name}")
+    return dicom_volumes(_reported([file, *siblings], progress), only=entry.header.series_key)
 
 
-def _in_folder(folder: Path) -> list[list[Series]]:
-    files = _limited(_walk(folder), folder)
+def _among(files: Sequence[File], place: str, progress: Progress) -> list[list[Series]]:
     if not files:
-        raise UQViewerError(f"The folder {folder} is empty; open one with DICOM or NIfTI files.")
-    found = dicom_volumes(file for file in files if not is_nifti(file))
-    found += [nifti_volumes(file) for file in files if is_nifti(file)]
+        raise UQViewerError(f"The {place} is empty; open one with {KINDS} files.")
+    of_files = []
+
+    def others() -> Iterator[File]:
+        for file in _reported(files, progress):
+            if is_volume_file(file.path):
+                of_files.append(file_volumes(file))
+            else:
+                yield file
+
+    found = dicom_volumes(others()) + of_files
     if not found:
-        raise UQViewerError(f"There are no DICOM or NIfTI files in {folder}; open another folder.")
+        zipped = any(file.name.lower().endswith(".zip") for file in files)
+        remedy = "open the zip that it holds" if zipped else "open another folder"
+        raise UQViewerError(f"There are no {KINDS} files in the {place}; {remedy}.")
     return found
 
 
-def _of_file(path: Path) -> list[list[Series]]:
-    path.stat()
-    if is_nifti(path):
-        return [nifti_volumes(path)]
-    if path.name.upper() == "DICOMDIR":
-        return _in_folder(path.parent)
-    header = read_header(path) if path.is_file() else None
-    if header is None:
-        raise UQViewerError(
-            f"The file {path} is neither DICOM nor NIfTI, or is truncated; "
-            "open a DICOM folder or a .nii or .nii.gz file."
-        )
-    if header.damaged:
-        raise UQViewerError(damaged_message(path))
-    siblings = _limited(filter(_is_data, path.parent.iterdir()), path.parent)
-    return dicom_volumes(sorted({path, *siblings}), only_uid=header.series_uid)
+def _reported(files: Sequence[File], progress: Progress) -> Iterator[File]:
+    for start in range(0, len(files), FILES_PER_REPORT):
+        progress(start, len(files))
+        yield from files[start : start + FILES_PER_REPORT]
+    progress(len(files), len(files))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    def fail(error: OSError) -> None:
-        # Drives have locked system folders, which hold no scans.
-        if Path(error.filename) == folder:
-            raise error
-
-    for parent, _, names in os.walk(folder, onerror=fail):
-        yield from filter(_is_data, (Path(parent, name) for name in names))
-
-
-def _is_data(path: Path) -> bool:
-    """macOS leaves a "._" twin beside each file on other systems' drives."""
-    return not path.name.startswith("._") and (path.is_file() or not path.exists())
-
-
-def _limited(files: Iterator[Path], folder: Path) -> list[Path]:
-    listed = list(islice(files, MAX_FILES + 1))
-    if len(listed) > MAX_FILES:
-        raise UQViewerError(f"{folder} holds over {MAX_FILES:,} files; open one study's folder.")
-    return sorted(listed)
-
-
-def _numbered(found: list[list[Series]]) -> tuple[Series, ...]:
+def _numbered(found: list[list[Series]], path: str) -> tuple[Series, ...]:
     """Give each series an id. Those without a number follow the highest one."""
     numbered = sorted(
         ((volumes[0].number, volumes) for volumes in found if volumes[0].number is not None),
-        key=lambda pair: (pair[0], pair[1][0].identity.patient_id, pair[1][0].identity.acquired),
+        key=lambda pair: (pair[0], pair[1][0].identity.patient, pair[1][0].identity.acquired),
     )
     unnumbered = (volumes for volumes in found if volumes[0].number is None)
     numbered += enumerate(unnumbered, start=numbered[-1][0] + 1 if numbered else 1)
+    # Contours saved beside a scan must not change the id under which its review was stored.
+    images = Counter(number for number, volumes in numbered if not volumes[0].contour_files)
     total = Counter(number for number, _ in numbered)
     seen: Counter[int] = Counter()
     series = []
-    for number, volumes in numbered:
-        series.append(assemble(volumes, f"{number}{_letters(seen[number]) * (total[number] > 1)}"))
+    for number, volumes in sorted(numbered, key=lambda p: (p[0], bool(p[1][0].contour_files))):
+        shared = (total if volumes[0].contour_files else images)[number] > 1
+        series.append(assemble(volumes, f"{number}{_letters(seen[number]) * shared}", path))
         seen[number] += 1
     return tuple(series)
 

@@ -72,3 +72,16 @@ def flat_voxels(mask: Array, box: Box, shape: Sequence[int]) -> Array:
     """Ascending flat indices in `shape` of a mask that fills `box`."""
     places = tuple(axis + side.start for axis, side in zip(np.nonzero(mask), box, strict=True))
     return np.asarray(np.ravel_multi_index(places, tuple(shape)))
+
+
+def inside(outer: Box, inner: Box) -> Box:
+    """A box that counts from the corner of `outer`, counted from the array's corner instead."""
+    return tuple(
+        slice(side.start + origin.start, side.stop + origin.start)
+        for origin, side in zip(outer, inner, strict=True)
+    )
+
+
+def offset_in(outer: Box, inner: Box) -> Box:
+    """The reverse of `inside`."""
+    return inside(tuple(slice(-side.start, 0) for side in outer), inner)

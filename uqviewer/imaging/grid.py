@@ -82,6 +82,17 @@ class Grid:
         """LPS positions of (..., 3) voxel indices. Whole numbers are voxel centres."""
         return np.asarray(np.asarray(indices) @ np.array(self.steps_mm) + self.origin_mm)
 
+    def to_indices(self, positions_mm: ArrayLike) -> Array:
+        """The inverse of `to_patient_mm`, unrounded."""
+        offsets_mm = np.asarray(positions_mm) - self.origin_mm
+        return np.asarray(offsets_mm @ np.linalg.inv(self.steps_mm))
+
+    def part(self, corner: ArrayLike, shape: ArrayLike) -> "Grid":
+        """A box of the same voxels that starts at the index `corner`. It may reach outside."""
+        affine = self.affine
+        affine[:3, 3] = self.to_patient_mm(corner)
+        return Grid.from_affine(tuple(np.asarray(shape)), affine)
+
     def matches(self, other: "Grid", tolerance_mm: float = 0.05) -> bool:
         """Whether both have the same voxels in the same places."""
         corners = np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(self.shape) - 1)

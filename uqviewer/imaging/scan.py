@@ -1,5 +1,7 @@
 """One image volume, and who and what it shows."""
 
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -7,8 +9,10 @@ import numpy as np
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Floats
+from uqviewer.imaging.counting import counted
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.orientation import AxisOrder
+from uqviewer.imaging.provenance import DicomSource
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,13 @@ class Identity:
     #: The path that was opened and the series' id there, by which the scan can be opened again.
     source: str = field(default="", repr=False)
     series_id: str = ""
+    series_uid: str = field(default="", repr=False)
+
+    @property
+    def patient(self) -> tuple[str, str]:
+        """The ID and the name, less the case, accents and punctuation that systems alter."""
+        letters = unicodedata.normalize("NFKD", self.patient_name.casefold())
+        return self.patient_id.strip(), "".join(filter(str.isalnum, letters))
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,11 @@ class Scan:
     identity: Identity = field(default_factory=Identity)
     acquisition: Acquisition = field(default_factory=Acquisition)
     to_file_order: AxisOrder = field(default_factory=AxisOrder)
+    dicom: DicomSource | None = field(default=None, repr=False)
+    #: The header of a NIfTI source, whose two ways of placing the voxels outputs must repeat.
+    nifti_header: bytes = field(default=b"", repr=False)
+    #: Further contrasts that the model reads, in the order that it names them, on their own grids.
+    companions: tuple["Scan", ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if self.voxels.shape != self.grid.shape:
@@ -50,9 +66,10 @@ class Scan:
         if np.diag(self.grid.directions[:, ::-1]).min() <= 0:
             raise ValueError("the grid is not in transverse order; use Scan.from_array")
         if not np.isfinite([self.voxels.min(), self.voxels.max()]).all():
+            faulty = counted(int(np.count_nonzero(~np.isfinite(self.voxels))), "voxel")
             raise UQViewerError(
-                f"The image has {np.count_nonzero(~np.isfinite(self.voxels)):,} voxels that are "
-                "not finite numbers; export it again without NaN or infinite values."
+                f"The image has {faulty} whose value is not finite; "
+                "export it again without NaN or infinite values."
             )
         self.voxels.flags.writeable = False
 
@@ -73,3 +90,13 @@ class Scan:
             acquisition or Acquisition(),
             order.inverse(),
         )
+
+
+def stack_planes(planes: Iterable[Array], grid: Grid) -> tuple[Floats, Grid, AxisOrder]:
+    """The slices of `grid` in transverse order, without a second copy; and the way back."""
+    order = AxisOrder.to_transverse(grid)
+    transverse = order.apply_to_grid(grid)
+    voxels = np.empty(transverse.shape, np.float32)
+    for place, plane in zip(order.inverse().apply(voxels), planes, strict=True):
+        place[:] = plane
+    return voxels, transverse, order.inverse()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.series import Series
+from uqviewer.formats.series import LABEL_MAP, UNCERTAINTY_MAP, Series
 from uqviewer.formats.study import Study
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.orientation import AxisOrder
@@ -19,12 +19,16 @@ class ChoiceNeeded(UQViewerError):
 
     def __init__(self, question: str, candidates: Sequence[Series]) -> None:
         titles = ", ".join(series.title for series in candidates)
+        titles = "".join(filter(str.isprintable, titles))
         super().__init__(f"{question}; choose one with --series: {titles}.")
         self.question = question
 
 
 def mismatches(acquisition: Acquisition, grid: Grid | None, wanted: InputSettings) -> list[str]:
     """One sentence for each way in which the image is of another kind."""
+    if acquisition.contrast in (LABEL_MAP, UNCERTAINTY_MAP):
+        article = "a" if acquisition.contrast == LABEL_MAP else "an"
+        return [f"The file holds {article} {acquisition.contrast}, not a scan."]
     found = []
     if acquisition.modality not in ("", wanted.modality):
         found.append(f"The modality is {acquisition.modality}, not {wanted.modality}.")
@@ -64,18 +68,43 @@ def choose_series(study: Study, wanted: InputSettings, id: str | int | None = No
     volumes = study.volumes
     if len(volumes) == 1:
         return volumes[0]
-    fitting = [volume for volume in volumes if not _mismatches(volume, wanted)]
-    # A header that names the right contrast beats one that says nothing, as a NIfTI file's does.
-    fitting = [volume for volume in fitting if volume.acquisition.contrast] or fitting
-    patients = {v.identity.patient_id for v in volumes if v.acquisition.modality == wanted.modality}
+    images = [volume for volume in volumes if volume.plane]
+    if len(images) == 1 and all(v.contour_files for v in volumes if v is not images[0]):
+        return images[0]
+    fitting = _without_understudies([v for v in volumes if not _mismatches(v, wanted)], images)
+    patients = {volume.identity.patient for volume in images if volume.is_dicom}
     if fitting and len(patients) > 1:
         raise ChoiceNeeded(f"These scans are of {len(patients)} patients", fitting)
+    if any(volume.problem and not volume.acquisition.modality for volume in fitting):
+        raise ChoiceNeeded("A file that cannot be read may belong to the scan to contour", fitting)
+    if patients and not all(volume.is_dicom for volume in fitting):
+        raise ChoiceNeeded("Beside the DICOM series are images that name no patient", fitting)
     if len(fitting) == 1:
         return fitting[0]
     kind = f"transverse {wanted.contrast} {wanted.modality}"
     if fitting:
         raise ChoiceNeeded(f"{len(fitting)} series could be the {kind} scan", fitting)
     raise ChoiceNeeded(f"No series is a {kind} scan", study.series)
+
+
+def _without_understudies(fitting: list[Series], images: Sequence[Series]) -> list[Series]:
+    """Drop converted copies of DICOM series, and whole series of unknown contrast beside a T2."""
+
+    def transverse(grid: Grid) -> Grid:
+        return AxisOrder.to_transverse(grid).apply_to_grid(grid)
+
+    def is_copy(volume: Series) -> bool:
+        grid = volume.grid and transverse(volume.grid)
+        grids = (transverse(image.grid) for image in images if image.is_dicom and image.grid)
+        return grid is not None and any(map(grid.matches, grids))
+
+    if not any(volume.acquisition.contrast for volume in fitting):
+        return fitting
+    return [
+        volume
+        for volume in fitting
+        if volume.acquisition.contrast or volume.problem or not (volume.is_dicom or is_copy(volume))
+    ]
 
 
 def _mismatches(series: Series, wanted: InputSettings) -> list[str]:

@@ -1,205 +1,264 @@
 """What one DICOM file holds, read without its pixels."""
 
-import os
-import re
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import IO, NamedTuple
 
-import pydicom
 from pydicom import Dataset
 from pydicom.uid import UID
 
-from uqviewer.formats.dicom.contrast import contrast_of
+from uqviewer.formats.dicom.contrast import CODED_KEYWORDS, contrast_of
+from uqviewer.formats.dicom.skim import raw_tag, skim
+from uqviewer.formats.dicom.values import (
+    PREAMBLE_BYTES,
+    frame_value,
+    identity_of,
+    number,
+    numbers,
+    optional_number,
+    parse,
+    starts_like_dicom,
+    text,
+)
+from uqviewer.formats.files import File
 from uqviewer.imaging.scan import Acquisition, Identity
 
-# Files without a preamble start with a little-endian tag of group 2 or 8.
-BARE_STARTS = (b"\x02\x00", b"\x08\x00")
+CONTOUR_MODALITIES = ("RTSTRUCT", "SEG")
+SKIMMED_BYTES = 16_384
+PIXEL_DATA_TAG, SEQUENCE_END = b"\xe0\x7f\x10\x00", b"\xfe\xff\xdd\xe0"
+
+# A file is described anew unless it equals a known one in everything else that is read of it.
+PER_SLICE = UID_TAG, NUMBER_TAG, POSITION_TAG = tuple(
+    map(raw_tag, ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient"))
+)
+SHARED_KEYWORDS = (
+    *CODED_KEYWORDS,
+    *("SpecificCharacterSet", "SOPClassUID", "Modality", "PatientName", "PatientID"),
+    *("StudyInstanceUID", "StudyDate", "StudyTime", "SeriesDate", "SeriesTime"),
+    *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "FrameOfReferenceUID"),
+    *("EchoTime", "EffectiveEchoTime", "RepetitionTime", "DiffusionBValue", "FrameType"),
+    *("TemporalPositionIdentifier", "TemporalPositionIndex", "SliceThickness"),
+    *("ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "NumberOfFrames"),
+    *("BitsAllocated", "SamplesPerPixel"),
+)
+SKIMMED = frozenset([*PER_SLICE, *map(raw_tag, SHARED_KEYWORDS)])
 
 
-@dataclass(frozen=True)
-class Frame:
-    """One slice. `geometry` is None when the header does not place it in the patient."""
+class Plane(NamedTuple):
+    """How a slice lies, apart from its position."""
 
-    path: Path
-    index: int
-    instance_uid: str
-    instance_number: int
-    acquisition: Acquisition
-    #: What tells volumes with the same positions apart: echo, time point, b-value, image type.
-    volume_key: tuple[float, float, float, str]
-    slope: float
-    intercept: float
-    geometry: "Geometry | None"
-
-
-@dataclass(frozen=True)
-class Geometry:
     shape: tuple[int, int]
     #: Between rows, then between columns.
     spacing_mm: tuple[float, ...]
     #: The direction in which the column index grows, then that of the row index.
     orientation: tuple[float, ...]
-    position_mm: tuple[float, ...]
     thickness_mm: float | None
 
 
-@dataclass(frozen=True)
+class Frame(NamedTuple):
+    """One slice. `plane` is None when the header does not place it in the patient."""
+
+    file: File
+    #: Its place in a multi-frame file, and None in any other.
+    frame_index: int | None
+    instance_uid: str
+    instance_number: int
+    position_mm: tuple[float, ...]
+    plane: Plane | None
+    acquisition: Acquisition
+    #: What tells volumes with the same positions apart: echo, time point, b-value, image type.
+    volume_key: tuple[float, float, float, str]
+
+
+@dataclass(frozen=True, eq=False)
 class Header:
-    path: Path
-    series_uid: str = ""
-    series_number: int | None = None
-    frame_of_reference_uid: str = ""
-    identity: Identity = field(default_factory=Identity)
-    modality: str = ""
-    frames: tuple[Frame, ...] = ()
+    """What the files of a series have in common."""
+
+    identity: Identity
+    study_uid: str
+    series_number: int | None
+    frame_of_reference_uid: str
+    class_uid: str
+    modality: str
     #: Why the file is no use although it is whole, such as "holds colour images".
-    unusable: str = ""
-    damaged: bool = False
+    unusable: str
+
+    @cached_property
+    def series_key(self) -> tuple[object, ...]:
+        """Some anonymisers drop the UID, and some give every patient the same one."""
+        identity = self.identity
+        stand_in = (self.study_uid, self.series_number, identity.description, self.modality)
+        return identity.patient, identity.series_uid or stand_in
 
 
-def read_header(path: Path) -> Header | None:
-    """None for a file that is not DICOM, or is a DICOMDIR."""
-    dataset = Dataset()
-    try:
-        with path.open("rb") as file:
-            start = file.read(132)
-            if start[128:] != b"DICM" and not (start[:2] in BARE_STARTS and start[3:4] == b"\0"):
-                return None
-            file.seek(0)
-            dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-            bytes_left = os.fstat(file.fileno()).st_size - file.tell()
-        return _describe(path, dataset, bytes_left)
-    except Exception:
-        # pydicom has no common type for the errors that damaged files raise.
-        return Header(path, _series_uid_if_any(dataset), damaged=True)
+class Entry(NamedTuple):
+    """A file. One that is damaged keeps whatever could still be read of it."""
 
-
-def _describe(path: Path, dataset: Dataset, bytes_left: int) -> Header | None:
-    if "DirectoryRecordSequence" in dataset:
-        return None
-    series_uid, modality = str(dataset.SeriesInstanceUID), str(dataset.get("Modality") or "")
-    is_image = "BitsAllocated" in dataset or "Image Storage" in UID(dataset.SOPClassUID).name
-    unusable = ""
+    file: File
+    header: Header | None = None
     frames: tuple[Frame, ...] = ()
+    damaged: bool = False
+    #: It starts with nothing but zeros, as a DICOM file cut within its preamble does.
+    blank: bool = False
+
+
+class HeaderReader:
+    """Describes files, and remembers them so that the rest of a series is read quickly."""
+
+    def __init__(self) -> None:
+        #: By shared values: a file that has them, and how far from its end its pixels are marked.
+        self._known: dict[tuple[object, ...], tuple[Entry, int]] = {}
+
+    def read(self, file: File) -> Entry:
+        """The header is None for a DICOMDIR, and for a file that is not DICOM."""
+        try:
+            with file.open(buffering=0) as stream:
+                start = stream.read(SKIMMED_BYTES)
+                if not starts_like_dicom(start):
+                    return Entry(file, blank=not any(start[:PREAMBLE_BYTES]))
+                values = skim(start, SKIMMED) or {}
+                own = [values.pop(tag, b"") for tag in PER_SLICE]
+                key = tuple(values.items())
+                known = self._known.get(key)
+                if (
+                    known
+                    and _is_whole(file, stream, known[1])
+                    and (like := _like(known[0], file, *own))
+                ):
+                    return like
+            entry, tail_bytes = _read_fully(file)
+        except Exception:
+            # pydicom and zipfile have no common type for the errors that damaged files raise.
+            return Entry(file, damaged=True)
+        frame = entry.frames[0] if entry.frames else None
+        if values and frame and frame.plane and frame.frame_index is None and not entry.damaged:
+            self._known[key] = entry, tail_bytes
+        return entry
+
+
+def _is_whole(file: File, stream: IO[bytes], tail_bytes: int) -> bool:
+    if file.member:
+        # Seeking would unzip the pixels. A cut that this misses is found when they are read.
+        return file.size(stream) > tail_bytes
+    stream.seek(max(0, file.size(stream) - tail_bytes))
+    return stream.read(4) == (SEQUENCE_END if tail_bytes == 8 else PIXEL_DATA_TAG)
+
+
+def _like(known: Entry, file: File, uid: bytes, instance: bytes, position: bytes) -> Entry | None:
+    try:
+        x, y, z = position.rstrip(b"\0").split(b"\\")
+        own = uid.rstrip(b"\0 ").decode(), int(instance or 0), (float(x), float(y), float(z))
+    except ValueError:
+        return None
+    model = known.frames[0]
+    frame = Frame(file, None, *own, model.plane, model.acquisition, model.volume_key)
+    return Entry(file, known.header, (frame,))
+
+
+def _read_fully(file: File) -> tuple[Entry, int]:
+    with file.open() as stream:
+        dataset = parse(stream, stop_before_pixels=True)
+        bytes_left = file.size(stream) - stream.tell()
+    if "DirectoryRecordSequence" in dataset:
+        return Entry(file), 0
+    header = _describe(dataset)
+    if header.unusable:
+        # A file that ends before it names its series may have been anything.
+        return Entry(file, header, damaged="SeriesInstanceUID" not in dataset), 0
+    try:
+        frames = _frames(file, dataset, header.modality)
+        pixel_bytes = dataset.Rows * dataset.Columns * dataset.BitsAllocated * len(frames) // 8
+    except Exception:
+        return Entry(file, header, damaged=True), 0
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax.is_private or not syntax.is_transfer_syntax or syntax.is_deflated:
+        return Entry(file, header, frames), 0
+    if syntax.is_compressed:
+        # The size is unknown until the pixels are decoded, which is checked too.
+        return Entry(file, header, frames, damaged=not bytes_left), 8
+    tail_bytes = pixel_bytes + (8 if dataset.original_encoding[0] else 12)
+    return Entry(file, header, frames, damaged=bytes_left < tail_bytes), tail_bytes
+
+
+def _describe(dataset: Dataset) -> Header:
+    modality = text(dataset, "Modality")
+    class_uid = text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
+    is_image = "BitsAllocated" in dataset or "Image Storage" in UID(class_uid).name
+    unusable = ""
     if not is_image or modality in ("SEG", "RTDOSE"):
         unusable = f"holds {modality or 'other'} objects, not images"
-    elif _is_cut_short(dataset, bytes_left):
-        return Header(path, series_uid, damaged=True)
-    elif dataset.get("SamplesPerPixel", 1) != 1:
+    elif (dataset.get("SamplesPerPixel") or 1) != 1:
         unusable = "holds colour images"
     elif "MOSAIC" in (dataset.get("ImageType") or ()):
         unusable = "holds mosaics of slices"
-    else:
-        frames = tuple(_frame(path, dataset, n) for n in range(_frame_count(dataset)))
-    number = _number(dataset.get("SeriesNumber"))
+    series_number = optional_number(dataset, "SeriesNumber")
     return Header(
-        path,
-        series_uid,
-        None if number is None else int(number),
-        str(dataset.get("FrameOfReferenceUID") or ""),
-        _identity(dataset),
+        identity_of(dataset),
+        text(dataset, "StudyInstanceUID"),
+        None if series_number is None else int(series_number),
+        text(dataset, "FrameOfReferenceUID"),
+        class_uid,
         modality,
-        frames,
         unusable,
     )
 
 
-def _series_uid_if_any(dataset: Dataset) -> str:
-    element = dataset.get_item("SeriesInstanceUID")
-    value = element.value if element is not None else ""
-    return (value.decode("ascii", "replace") if isinstance(value, bytes) else str(value)).strip(
-        "\0 "
-    )
+def _frames(file: File, dataset: Dataset, modality: str) -> tuple[Frame, ...]:
+    @cache
+    def acquisition(echo_ms: float | None, repetition_ms: float | None) -> Acquisition:
+        contrast = contrast_of(dataset, echo_ms, repetition_ms) if modality == "MR" else ""
+        return Acquisition(modality, contrast)
+
+    if "PerFrameFunctionalGroupsSequence" not in dataset:
+        return (_frame(file, dataset, None, acquisition),)
+    count = len(dataset.PerFrameFunctionalGroupsSequence)
+    if count != (number(dataset.get("NumberOfFrames")) or count):
+        raise ValueError("the frames and their descriptions differ in number")
+    return tuple(_frame(file, dataset, index, acquisition) for index in range(count))
 
 
-def _frame_count(dataset: Dataset) -> int:
-    if "PerFrameFunctionalGroupsSequence" in dataset:
-        return len(dataset.PerFrameFunctionalGroupsSequence)
-    return 1
+def _frame(
+    file: File,
+    dataset: Dataset,
+    index: int | None,
+    acquisition: Callable[[float | None, float | None], Acquisition],
+) -> Frame:
+    value = partial(frame_value, dataset, index or 0)
 
+    def optional(macro: str, keyword: str) -> float | None:
+        try:
+            return number(value(macro, keyword))
+        except ValueError:
+            return None
 
-def _is_cut_short(dataset: Dataset, bytes_left: int) -> bool:
-    bits = dataset.Rows * dataset.Columns * dataset.BitsAllocated * _frame_count(dataset)
-    syntax = dataset.file_meta.get("TransferSyntaxUID")
-    if syntax and (syntax.is_private or syntax.is_compressed or syntax.is_deflated):
-        # The size is unknown until the pixels are decoded, which is checked too.
-        return False
-    return bool(bytes_left < bits / 8)
-
-
-def _frame(path: Path, dataset: Dataset, index: int) -> Frame:
-    groups = list(dataset.get("SharedFunctionalGroupsSequence") or ())
-    if "PerFrameFunctionalGroupsSequence" in dataset:
-        groups.insert(0, dataset.PerFrameFunctionalGroupsSequence[index])
-
-    def value(macro: str, keyword: str) -> Any:
-        """From the frame's own functional group, the shared one, or the classic place."""
-        for group in groups:
-            if group.get(macro) and keyword in group[macro][0]:
-                return group[macro][0].get(keyword)
-        return dataset.get(keyword)
-
-    spacing = _numbers(value("PixelMeasuresSequence", "PixelSpacing"), 2)
-    orientation = _numbers(value("PlaneOrientationSequence", "ImageOrientationPatient"), 6)
-    position = _numbers(value("PlanePositionSequence", "ImagePositionPatient"), 3)
-    geometry = None
+    spacing = numbers(value("PixelMeasuresSequence", "PixelSpacing"), 2)
+    orientation = numbers(value("PlaneOrientationSequence", "ImageOrientationPatient"), 6)
+    position = numbers(value("PlanePositionSequence", "ImagePositionPatient"), 3)
+    plane = None
     # Without functional groups, frames after the first have no position.
-    if spacing and orientation and position and (groups or _single_frame(dataset)):
-        thickness_mm = _number(value("PixelMeasuresSequence", "SliceThickness"))
-        shape = (dataset.Rows, dataset.Columns)
-        geometry = Geometry(shape, spacing, orientation, position, thickness_mm)
-
-    echo_ms = _number(value("MREchoSequence", "EffectiveEchoTime") or dataset.get("EchoTime"))
-    repetition_ms = _number(value("MRTimingAndRelatedParametersSequence", "RepetitionTime"))
-    time_point = value("FrameContentSequence", "TemporalPositionIndex") or dataset.get(
-        "TemporalPositionIdentifier"
+    placed = index is not None or (number(dataset.get("NumberOfFrames")) or 1) == 1
+    if spacing and orientation and position and placed:
+        thickness_mm = optional("PixelMeasuresSequence", "SliceThickness")
+        plane = Plane((dataset.Rows, dataset.Columns), spacing, orientation, thickness_mm)
+    echo_ms = optional("MREchoSequence", "EffectiveEchoTime") or optional_number(
+        dataset, "EchoTime"
     )
-    modality = str(dataset.get("Modality") or "")
-    contrast = contrast_of(dataset, echo_ms, repetition_ms) if modality == "MR" else ""
-    # In MONOCHROME1 low values are white.
-    sign = -1 if dataset.get("PhotometricInterpretation") == "MONOCHROME1" else 1
+    time_point = optional("FrameContentSequence", "TemporalPositionIndex") or optional_number(
+        dataset, "TemporalPositionIdentifier"
+    )
     return Frame(
-        path,
+        file,
         index,
-        str(dataset.get("SOPInstanceUID") or ""),
-        int(_number(dataset.get("InstanceNumber")) or 0),
-        Acquisition(modality, contrast),
+        text(dataset, "SOPInstanceUID"),
+        int(optional_number(dataset, "InstanceNumber") or 0),
+        position or (),
+        plane,
+        acquisition(echo_ms, optional("MRTimingAndRelatedParametersSequence", "RepetitionTime")),
         (
             echo_ms or 0,
-            _number(time_point) or 0,
-            _number(value("MRDiffusionSequence", "DiffusionBValue")) or 0,
+            time_point or 0,
+            optional("MRDiffusionSequence", "DiffusionBValue") or 0,
             str(value("MRImageFrameTypeSequence", "FrameType") or dataset.get("ImageType")),
         ),
-        sign * (_number(value("PixelValueTransformationSequence", "RescaleSlope")) or 1),
-        sign * (_number(value("PixelValueTransformationSequence", "RescaleIntercept")) or 0),
-        geometry,
     )
-
-
-def _single_frame(dataset: Dataset) -> bool:
-    return (_number(dataset.get("NumberOfFrames")) or 1) == 1
-
-
-def _identity(dataset: Dataset) -> Identity:
-    prefix = "Series" if dataset.get("SeriesDate") else "Study"
-    date, time = (str(dataset.get(prefix + part) or "") for part in ("Date", "Time"))
-    acquired = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", date)
-    if date:
-        acquired += re.sub(r"^(\d\d)(\d\d).*|.*", lambda m: f" {m[1]}:{m[2]}" if m[1] else "", time)
-    return Identity(
-        patient_name=" ".join(str(dataset.get("PatientName") or "").replace("^", " ").split()),
-        patient_id=str(dataset.get("PatientID") or ""),
-        acquired=acquired,
-        description=" ".join(str(dataset.get("SeriesDescription") or "").split()),
-    )
-
-
-def _number(value: Any) -> float | None:
-    return None if value is None or value == "" else float(value)
-
-
-def _numbers(values: Any, count: int) -> tuple[float, ...] | None:
-    if not hasattr(values, "__len__") or len(values) != count:
-        return None
-    return tuple(float(value) for value in values)

@@ -3,97 +3,140 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.dicom.headers import Header, read_header
-from uqviewer.formats.dicom.pixels import damaged_message, read_scan
-from uqviewer.formats.dicom.stacks import Placed, grid_of, normal_of, split_into_stacks
+from uqviewer.formats.dicom.contrast import described_kind
+from uqviewer.formats.dicom.headers import (
+    CONTOUR_MODALITIES,
+    Entry,
+    Frame,
+    Header,
+    HeaderReader,
+    Plane,
+)
+from uqviewer.formats.dicom.pixels import damaged_message, dicom_source, read_planes
+from uqviewer.formats.dicom.stacks import grid_of, normal_of, split_into_stacks
+from uqviewer.formats.files import File
 from uqviewer.formats.series import Series, Source
 from uqviewer.imaging.grid import plane_of
 from uqviewer.imaging.scan import Acquisition, Identity
 
+# Nobody contours on slices this far apart, and localizers seldom have closer ones.
+LOCALIZER_SLICE_MM = 5.0
 
-def dicom_volumes(paths: Iterable[Path], only_uid: str | None = None) -> list[list[Series]]:
-    """For each series, its volumes. Files that are not DICOM are passed over."""
-    headers = {path: read_header(path) for path in paths}
-    by_series: dict[tuple[str, str], list[Header]] = defaultdict(list)
-    for header in headers.values():
-        if header and not header.damaged:
-            by_series[header.identity.patient_id, header.series_uid].append(header)
+
+def dicom_volumes(files: Iterable[File], only: object = None) -> list[list[Series]]:
+    """For each series, or that with the key `only`, its volumes. Other files are passed over."""
+    entries = list(map(HeaderReader().read, files))
+    by_series: dict[object, list[Entry]] = defaultdict(list)
+    headers: dict[object, Header] = {}
+    for entry in entries:
+        if entry.header and (entry.frames or not entry.damaged):
+            by_series[entry.header.series_key].append(entry)
+            if entry.frames or entry.header.series_key not in headers:
+                headers[entry.header.series_key] = entry.header
 
     # A damaged first or last slice leaves no gap, so each damaged file is charged to a series:
     # its own if it still names one, and otherwise every series in its folder.
-    known_uids = {uid for _, uid in by_series}
-    damage: dict[str | Path, Path] = {}
-    for damaged in _damaged(headers):
-        owner = damaged.series_uid if damaged.series_uid in known_uids else damaged.path.parent
-        damage.setdefault(owner, damaged.path)
+    damage: dict[object, File] = {}
+    for entry in _damaged(entries):
+        key = entry.header and entry.header.series_key
+        damage.setdefault(key if key in by_series else entry.file.folder, entry.file)
 
     found = []
     unclaimed = dict(damage)
-    for (_, uid), members in by_series.items():
-        owners: list[str | Path] = [uid, *sorted({member.path.parent for member in members})]
+    for key, members in by_series.items():
+        owners = [key]
+        if damage and any(member.frames for member in members):
+            owners += sorted({member.file.folder for member in members})
         culprits = [damage[owner] for owner in owners if owner in damage]
         for owner in owners:
             unclaimed.pop(owner, None)
-        if only_uid in (None, uid):
-            found.append(_volumes(members, culprits[0] if culprits else None))
-    if only_uid is None:
-        for path in unclaimed.values():
-            found.append([Series(Identity(), Acquisition(), "", damaged_message(path))])
+        if only in (None, key):
+            found.append(_volumes(headers[key], members, culprits[0] if culprits else None))
+    if only is None:
+        for file in unclaimed.values():
+            found.append([Series(Identity(), Acquisition(), "", damaged_message(file))])
     return found
 
 
-def _damaged(headers: dict[Path, Header | None]) -> list[Header]:
-    """Damaged files, with those too short to recognise but named like DICOM files."""
+def _damaged(entries: Sequence[Entry]) -> list[Entry]:
+    """Damaged files, with those that cannot be recognised but are named like DICOM files."""
 
-    def pattern(path: Path) -> Path:
-        return path.with_name(re.sub(r"\d+", "0", path.name))
+    def pattern(file: File) -> tuple[str, str]:
+        return file.folder, re.sub(r"\d+", "0", file.name)
 
-    dicom_patterns = {pattern(path) for path, header in headers.items() if header}
-    return [
-        header or Header(path, damaged=True)
-        for path, header in headers.items()
-        if (header and header.damaged)
-        or (not header and path.suffix.lower() == ".dcm")
-        or (not header and pattern(path) in dicom_patterns)
+    strays = [entry for entry in entries if not (entry.header or entry.damaged)]
+    patterns = {pattern(entry.file) for entry in entries if entry.header} if strays else set()
+    return [entry for entry in entries if entry.damaged] + [
+        stray
+        for stray in strays
+        if pattern(stray.file) in patterns
+        or (stray.blank and stray.file.name.lower().endswith((".dcm", ".ima")))
     ]
 
 
-def _volumes(members: Sequence[Header], damaged: Path | None) -> list[Series]:
-    first = members[0]
-    name = "The series" if first.series_number is None else f"Series {first.series_number}"
+def _volumes(header: Header, members: Sequence[Entry], damaged: File | None) -> list[Series]:
+    number = header.series_number
+    name = "The series" if number is None else f"Series {number}"
     frames = [frame for member in members for frame in member.frames]
     # Keyed so that a second copy of a file counts once.
-    placed = {(f.instance_uid, f.index, f.geometry): (f, f.geometry) for f in frames if f.geometry}
+    placed = {
+        (f.instance_uid, f.frame_index, f.position_mm, f.plane, f.volume_key): f
+        for f in frames
+        if f.plane
+    }
     problem = None
     if damaged:
         problem = damaged_message(damaged)
     elif not frames:
-        problem = f"{name} {first.unusable}; open an MR image series."
+        problem = f"{name} {header.unusable}; open an MR image series."
     elif not placed:
         problem = f"{name} does not say where its images lie; open the scanner's original series."
-    elif unplaced := [frame for frame in frames if not frame.geometry]:
-        problem = f"The file {unplaced[0].path} has no position; export the series again."
-    elif len({member.frame_of_reference_uid for member in members if member.frames}) > 1:
+    elif unplaced := [frame for frame in frames if not frame.plane]:
+        problem = f"The file {unplaced[0].file} has no position; export the series again."
+    elif len({m.header.frame_of_reference_uid for m in members if m.header and m.frames}) > 1:
         problem = f"{name} mixes frames of reference; export it again."
     if not placed:
-        acquisition = frames[0].acquisition if frames else Acquisition(first.modality)
-        return [Series(first.identity, acquisition, "", problem or "", first.series_number)]
-    return [_volume(first, name, s, problem) for s in split_into_stacks(list(placed.values()))]
+        acquisition = frames[0].acquisition if frames else _not_an_image(header)
+        contours = [m.file for m in members] if header.modality in CONTOUR_MODALITIES else []
+        series = Series(header.identity, acquisition, "", problem or "", number)
+        return [replace(series, contour_files=tuple(contours))]
+    stacks = split_into_stacks(list(placed.values()))
+    return [_volume(header, name, *stack, problem, len(stacks) > 1) for stack in stacks]
 
 
-def _volume(first: Header, name: str, stack: Sequence[Placed], problem: str | None) -> Series:
-    frames = [frame for frame, _ in stack]
+def _not_an_image(header: Header) -> Acquisition:
+    return Acquisition(header.modality, "other data")
+
+
+def _volume(
+    header: Header,
+    name: str,
+    plane: Plane,
+    frames: Sequence[Frame],
+    problem: str | None,
+    one_of_several: bool,
+) -> Series:
     source: Source | str
+    thick = (plane.thickness_mm or 0) > LOCALIZER_SLICE_MM
     try:
-        grid = grid_of(stack, name)
-        source = Source(grid, partial(read_scan, frames, grid, first.identity))
+        grid = grid_of(plane, frames, name)
+        thick = grid.spacing_mm[0] > LOCALIZER_SLICE_MM
+        provenance = partial(dicom_source, frames, grid, header.class_uid)
+        source = Source(grid, partial(read_planes, frames), provenance)
     except UQViewerError as error:
         source = str(error)
-    plane = plane_of(normal_of(stack[0][1]))
+    acquisition = frames[0].acquisition
+    if acquisition.contrast == "T2" and (thick or one_of_several):
+        kind = described_kind(header.identity.description)
+        acquisition = replace(acquisition, contrast=kind or acquisition.contrast)
     return Series(
-        first.identity, frames[0].acquisition, plane, problem or source, first.series_number
+        header.identity,
+        acquisition,
+        plane_of(normal_of(plane)),
+        problem or source,
+        header.series_number,
     )

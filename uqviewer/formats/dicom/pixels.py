@@ -1,67 +1,98 @@
-"""Reading a stack's voxels."""
+"""Reading a stack's voxels, and what exports need to know of its files."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
 
 import numpy as np
-import pydicom
+from pydicom import Dataset
 from pydicom.pixels.decoders.base import get_decoder
-from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from uqviewer.errors import UQViewerError, os_reason
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.dicom.decoders import CODECS, PLUGIN
 from uqviewer.formats.dicom.headers import Frame
+from uqviewer.formats.dicom.values import frame_value, number, parse, read_dataset, text
+from uqviewer.formats.files import File, unreadable
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.orientation import AxisOrder
-from uqviewer.imaging.scan import Identity, Scan
+from uqviewer.imaging.provenance import DicomSource, ImageReference
+
+KEPT_KEYWORDS = (
+    *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
+    *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "StudyDescription"),
+    *("AccessionNumber", "ReferringPhysicianName", "SeriesInstanceUID", "Modality"),
+    *("FrameOfReferenceUID", "PositionReferenceIndicator", "LossyImageCompression"),
+)
 
 
-def damaged_message(path: Path) -> str:
-    return f"The file {path} is truncated or damaged; copy or export the series again."
+def damaged_message(file: File) -> str:
+    return f"The file {file} is truncated or damaged; copy or export the series again."
 
 
-def read_scan(frames: Sequence[Frame], grid: Grid, identity: Identity) -> Scan:
-    voxels = np.empty(grid.shape, np.float32)
-    by_file = defaultdict(list)
-    for position, frame in enumerate(frames):
-        by_file[frame.path].append((position, frame))
-    for path, wanted in by_file.items():
-        pixels = _read_pixels(path, wanted[0][1].instance_uid, grid)
-        for position, frame in wanted:
-            voxels[position] = pixels[frame.index] * np.float32(frame.slope) + frame.intercept
-    scan = Scan.from_array(voxels, grid, identity, frames[0].acquisition)
-    # A series has no file order of its own to keep, so its exports are transverse.
-    return replace(scan, to_file_order=AxisOrder())
-
-
-def _read_pixels(path: Path, instance_uid: str, grid: Grid) -> Array:
+@contextmanager
+def plain_errors(file: File) -> Iterator[None]:
     try:
-        dataset = pydicom.dcmread(path, force=True)
-        if str(dataset.get("SOPInstanceUID") or "") != instance_uid:
-            raise UQViewerError(f"The file {path} changed after it was listed; open it again.")
-        if "TransferSyntaxUID" not in dataset.file_meta:
-            implicit, _ = dataset.original_encoding
-            syntax = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
-            dataset.file_meta.TransferSyntaxUID = syntax
-        _require_decoder(dataset.file_meta.TransferSyntaxUID, path)
-        return dataset.pixel_array.reshape(-1, *grid.shape[1:])
-    except UQViewerError:
+        yield
+    except (UQViewerError, MemoryError):
         raise
     except (FileNotFoundError, PermissionError) as error:
-        raise UQViewerError(f"Cannot read {path} ({os_reason(error)}); check the path.") from error
+        raise unreadable(file, error) from error
     except Exception as error:
-        raise UQViewerError(damaged_message(path)) from error
+        # pydicom has no common type for the errors that damaged files raise.
+        raise UQViewerError(damaged_message(file)) from error
 
 
-def _require_decoder(syntax: UID, path: Path) -> None:
+def read_planes(frames: Sequence[Frame], wanted: range) -> Iterator[Array]:
+    for file, of_file in groupby(frames[wanted.start : wanted.stop], lambda frame: frame.file):
+        with plain_errors(file):
+            dataset = read_dataset(file)
+            for frame in of_file:
+                _require_unchanged(dataset, frame)
+                index = frame.frame_index or 0
+                yield _rescaled(dataset, index, stored_frame(dataset, index, file))
+
+
+def stored_frame(dataset: Dataset, index: int, file: File) -> Array:
+    syntax = dataset.file_meta.TransferSyntaxUID
     try:
-        available = get_decoder(syntax).is_available
+        decoder = get_decoder(syntax)
     except NotImplementedError:
-        available = False
-    if not available:
         raise UQViewerError(
-            f"The file {path} is compressed as {syntax.name}, which cannot be decoded here; "
+            f"The file {file} is compressed as {syntax.name}, which cannot be decoded here; "
             "export the series uncompressed."
+        ) from None
+    plugin = PLUGIN if syntax in CODECS else ""
+    return decoder.as_array(dataset, index=index, decoding_plugin=plugin)[0]
+
+
+def dicom_source(frames: Sequence[Frame], grid: Grid, class_uid: str) -> DicomSource:
+    first = frames[0]
+    with plain_errors(first.file), first.file.open() as stream:
+        dataset = parse(stream, stop_before_pixels=True)
+        _require_unchanged(dataset, first)
+        attributes = {keyword: text(dataset, keyword) for keyword in KEPT_KEYWORDS}
+    images = tuple(
+        ImageReference(
+            class_uid, f.instance_uid, None if f.frame_index is None else f.frame_index + 1
         )
+        for f in frames
+    )
+    return DicomSource(attributes, AxisOrder.to_transverse(grid).inverse(), images)
+
+
+def _require_unchanged(dataset: Dataset, frame: Frame) -> None:
+    if text(dataset, "SOPInstanceUID") != frame.instance_uid:
+        raise UQViewerError(f"The file {frame.file} changed after it was listed; open it again.")
+
+
+def _rescaled(dataset: Dataset, index: int, pixels: Array) -> Array:
+    slope, intercept = (
+        number(frame_value(dataset, index, "PixelValueTransformationSequence", keyword))
+        for keyword in ("RescaleSlope", "RescaleIntercept")
+    )
+    if (slope or 1) != 1 or intercept:
+        pixels = pixels * np.float32(slope or 1) + np.float32(intercept or 0)
+    # In MONOCHROME1 low values are white.
+    inverted = dataset.get("PhotometricInterpretation") == "MONOCHROME1"
+    return -pixels.astype(np.float32) if inverted else pixels

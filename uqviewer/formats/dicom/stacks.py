@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.dicom.headers import Frame, Geometry
+from uqviewer.formats.dicom.headers import Frame, Plane
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import Grid
 
@@ -14,81 +14,94 @@ from uqviewer.imaging.grid import Grid
 POSITION_TOLERANCE_MM = 0.1
 COSINE_TOLERANCE = 1e-3
 
-Placed = tuple[Frame, Geometry]
+
+def normal_of(plane: Plane) -> Array:
+    ax, ay, az, bx, by, bz = plane.orientation
+    return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
 
 
-def normal_of(geometry: Geometry) -> Array:
-    return np.asarray(np.cross(geometry.orientation[:3], geometry.orientation[3:]))
-
-
-def split_into_stacks(frames: Sequence[Placed]) -> list[list[Placed]]:
+def split_into_stacks(frames: Sequence[Frame]) -> list[tuple[Plane, list[Frame]]]:
     """One stack per plane and per repeat of the positions, each sorted along its normal."""
-    planes: list[list[Placed]] = []
-    for placed in sorted(frames, key=lambda p: (p[0].instance_number, p[0].index, p[0].path)):
-        plane = next((known for known in planes if _alike(known[0][1], placed[1])), None)
-        if plane is None:
-            planes.append(plane := [])
-        plane.append(placed)
-    return [stack for plane in planes for stack in _split_repeats(plane)]
+    by_plane: dict[Plane, list[Frame]] = {}
+    alike: dict[Plane, Plane] = {}
+    for frame in sorted(frames, key=lambda f: (f.instance_number, f.frame_index or 0, f.file.path)):
+        if plane := frame.plane:
+            if plane not in alike:
+                alike[plane] = next((known for known in by_plane if _alike(known, plane)), plane)
+            by_plane.setdefault(alike[plane], []).append(frame)
+    return [
+        (plane, stack)
+        for plane, members in by_plane.items()
+        for stack in _split_repeats(members, normal_of(plane))
+    ]
 
 
-def grid_of(stack: Sequence[Placed], name: str) -> Grid:
+def grid_of(plane: Plane, stack: Sequence[Frame], name: str) -> Grid:
     """The stack's grid, after checking every gap. `name` starts the error's sentence."""
-    first = stack[0][1]
-    positions = np.array([geometry.position_mm for _, geometry in stack])
+    positions = np.array([frame.position_mm for frame in stack])
     if len(stack) > 1:
         step = (positions[-1] - positions[0]) / (len(stack) - 1)
-        _check_gaps(stack, positions, step, name)
-    elif first.thickness_mm:
-        step = normal_of(first) * first.thickness_mm
+        _check_gaps(stack, positions, normal_of(plane), step, name)
+    elif plane.thickness_mm:
+        step = normal_of(plane) * plane.thickness_mm
     else:
         raise UQViewerError(f"{name} is one slice of unknown thickness; open a full series.")
+    return grid_from(plane, len(stack), positions[0], step)
+
+
+def grid_from(plane: Plane, slices: int, origin_mm: Array, step_mm: Array) -> Grid:
     affine = np.eye(4)
-    affine[:3, 0] = step
-    affine[:3, 1] = np.multiply(first.orientation[3:], first.spacing_mm[0])
-    affine[:3, 2] = np.multiply(first.orientation[:3], first.spacing_mm[1])
-    affine[:3, 3] = positions[0]
-    return Grid.from_affine((len(stack), *first.shape), affine)
+    affine[:3, 0] = step_mm
+    affine[:3, 1] = np.multiply(plane.orientation[3:], plane.spacing_mm[0])
+    affine[:3, 2] = np.multiply(plane.orientation[:3], plane.spacing_mm[1])
+    affine[:3, 3] = origin_mm
+    return Grid.from_affine((slices, *plane.shape), affine)
 
 
-def _alike(one: Geometry, other: Geometry) -> bool:
+def _alike(one: Plane, other: Plane) -> bool:
     pairs = zip(one.orientation + one.spacing_mm, other.orientation + other.spacing_mm, strict=True)
     return one.shape == other.shape and all(abs(a - b) <= COSINE_TOLERANCE for a, b in pairs)
 
 
-def _split_repeats(plane: list[Placed]) -> list[list[Placed]]:
-    levels = _levels(plane)
-    if len(levels) == len(plane):
+def _split_repeats(frames: list[Frame], normal: Array) -> list[list[Frame]]:
+    levels = _levels(frames, normal)
+    if len(levels) == len(frames):
         return [[level[0] for level in levels]]
     kinds = defaultdict(list)
-    for placed in plane:
-        kinds[placed[0].volume_key].append(placed)
+    for frame in frames:
+        kinds[frame.volume_key].append(frame)
     if len(kinds) > 1:
-        return [stack for key in sorted(kinds) for stack in _split_repeats(kinds[key])]
+        return [stack for key in sorted(kinds) for stack in _split_repeats(kinds[key], normal)]
     if len({len(level) for level in levels}) > 1:
         # Which volume lacks an image is unknown, so none is built: grid_of refuses this stack.
-        return [[placed for level in levels for placed in level]]
+        return [[frame for level in levels for frame in level]]
     return [list(stack) for stack in zip(*levels, strict=True)]
 
 
-def _levels(plane: list[Placed]) -> list[list[Placed]]:
+def _levels(frames: list[Frame], normal: Array) -> list[list[Frame]]:
     """Frames grouped by height along the normal, each group in its given order."""
-    heights = np.array([geometry.position_mm for _, geometry in plane]) @ normal_of(plane[0][1])
-    order = np.argsort(heights)
-    breaks = np.flatnonzero(np.diff(heights[order]) > POSITION_TOLERANCE_MM) + 1
-    return [[plane[n] for n in sorted(level)] for level in np.split(order, breaks)]
+    heights = (np.array([frame.position_mm for frame in frames]) @ normal).tolist()
+    levels: list[list[int]] = []
+    for n in sorted(range(len(frames)), key=heights.__getitem__):
+        if levels and heights[n] - heights[levels[-1][-1]] <= POSITION_TOLERANCE_MM:
+            levels[-1].append(n)
+        else:
+            levels.append([n])
+    return [[frames[n] for n in sorted(level)] for level in levels]
 
 
-def _check_gaps(stack: Sequence[Placed], positions: Array, step: Array, name: str) -> None:
-    gaps = np.diff(positions @ normal_of(stack[0][1]))
+def _check_gaps(
+    stack: Sequence[Frame], positions: Array, normal: Array, step: Array, name: str
+) -> None:
+    gaps = np.diff(positions @ normal)
     if gaps.min() <= POSITION_TOLERANCE_MM:
         raise UQViewerError(
             f"{name} has more images at some positions than at others, so a slice is missing or "
             "doubled; export the whole series again."
         )
-    usual, widest = float(np.percentile(gaps, 50, method="lower")), int(gaps.argmax())
+    usual, widest = float(np.sort(gaps)[(len(gaps) - 1) // 2]), int(gaps.argmax())
     if gaps[widest] > 1.5 * usual:
-        before, after = (stack[n][0].path.name for n in (widest, widest + 1))
+        before, after = (stack[n].file.name for n in (widest, widest + 1))
         files = f" ({before} and {after})" if before != after else ""
         missing = round(gaps[widest] / usual) - 1
         raise UQViewerError(
