@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
+import contourpy
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from uqviewer.imaging.arrays import Array, Mask
+from uqviewer.imaging.contours import outlines
 
 FAR_MM = 1000.0
+# Smoothing moves an outline by less than half a pixel, so it never crosses a pixel's centre.
+SMOOTHING_PIXELS, LARGEST_MOVE_PIXELS = 1.6, 0.4
 
 
 def signed_distance_mm(mask: Mask, spacing_mm: Sequence[float]) -> Array:
@@ -25,6 +29,25 @@ def signed_distance_mm(mask: Mask, spacing_mm: Sequence[float]) -> Array:
 def blurred(mask: Mask, spacing_mm: Sequence[float], sigma_mm: ArrayLike) -> Array:
     sigmas = np.divide(sigma_mm, spacing_mm)
     return np.asarray(ndimage.gaussian_filter(mask.astype(np.float32), sigmas, mode="nearest"))
+
+
+def smooth_outlines(mask: Mask) -> list[Array]:
+    """For display: the mask's closed (row, column) outlines without their staircase."""
+    smoothed = []
+    for outline in outlines(mask):
+        ring = outline[:-1]
+        sigma = min(SMOOTHING_PIXELS, len(ring) / 16)
+        move = ndimage.gaussian_filter1d(ring, sigma, axis=0, mode="wrap") - ring
+        length = np.hypot(*move.T)[:, None]
+        ring = ring + move * LARGEST_MOVE_PIXELS / np.maximum(length, LARGEST_MOVE_PIXELS)
+        smoothed.append(np.concatenate([ring, ring[:1]]))
+    return smoothed
+
+
+def level_lines(values: Array, level: float) -> list[Array]:
+    """Closed (row, column) lines round the values above a positive level."""
+    lines = contourpy.contour_generator(z=np.pad(values, 1), line_type="Separate").lines(level)
+    return [np.asarray(line)[:, ::-1] - 1 for line in lines]
 
 
 def highest(values: Array, count: int) -> Mask:

@@ -43,7 +43,7 @@ class Canvas:
             self.boxes[label] = joined(self.boxes.get(label, NOWHERE), spanned)
             self._replace(voxels[self.flat[voxels] != label], label)
             return
-        if underneath is not None:
+        if underneath is not None and not decision.takes_back:
             underneath[holding(underneath, decision)] = 0
         voxels = holding(self.flat, decision)
         self._replace(voxels, 0 if underneath is None else underneath[voxels])

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,19 @@ from uqviewer.triage.verdict import Level
 LONGEST_LOOK_SECONDS = 60.0
 
 
+def voxels_sha256(scan: Scan) -> str:
+    return hashlib.sha256(np.ascontiguousarray(scan.voxels, "<f4").data).hexdigest()
+
+
+def review_key(scan: Scan, structure_names: Iterable[str]) -> str:
+    """The same for this image of this patient, whatever the file, weights or profile."""
+    grid, identity = scan.grid, scan.identity
+    place = np.rint(grid.affine * 1000).astype(int).tolist()
+    who = identity.patient_id or identity.patient_name
+    facts = json.dumps([voxels_sha256(scan), grid.shape, place, who, list(structure_names)])
+    return hashlib.sha256(facts.encode()).hexdigest()
+
+
 class Dossier:
     """`default_profile` holds the limits as they were set; `profile`, as the user moved them."""
 
@@ -45,18 +58,14 @@ class Dossier:
         return range(1, len(self.structures) + 1)
 
     @cached_property
-    def voxels_sha256(self) -> str:
-        return hashlib.sha256(np.ascontiguousarray(self.scan.voxels, "<f4").data).hexdigest()
-
-    @cached_property
     def key(self) -> str:
-        """The same for this image of this patient, whatever the file, weights or profile."""
-        grid, identity = self.scan.grid, self.scan.identity
-        names = [structure.name for structure in self.structures]
-        place = np.rint(grid.affine * 1000).astype(int).tolist()
-        who = identity.patient_id or identity.patient_name
-        facts = json.dumps([self.voxels_sha256, grid.shape, place, who, names])
-        return hashlib.sha256(facts.encode()).hexdigest()
+        return review_key(self.scan, (structure.name for structure in self.structures))
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a new prediction could change something that the user has settled."""
+        review = self.review
+        return bool(review.history or review.approvals or review.locked or self.worklist.accepted)
 
     def name(self, label: int) -> str:
         return self.structures[label - 1].name

@@ -38,6 +38,13 @@ class Decision:
     voxels: Array | range
     label: int
     present: bool
+    #: Erased before there was any prediction. That takes back the user's own drawing, and says
+    #: nothing about what a model draws there later.
+    takes_back: bool = False
+
+    @property
+    def kind(self) -> tuple[int, bool, bool]:
+        return self.label, self.present, self.takes_back
 
 
 def _nothing() -> Array:
@@ -66,9 +73,8 @@ def merged(decisions: list[Decision]) -> list[Decision]:
         for group in reversed(groups):
             other = group[0]
             if other.label == decision.label or (other.present and decision.present):
-                alike = (other.label, other.present) == (decision.label, decision.present)
                 ranged = isinstance(other.voxels, range) or isinstance(decision.voxels, range)
-                if alike and not ranged:
+                if other.kind == decision.kind and not ranged:
                     group.append(decision)
                 else:
                     groups.append([decision])
@@ -79,9 +85,7 @@ def merged(decisions: list[Decision]) -> list[Decision]:
         first
         if isinstance(first.voxels, range)
         else Decision(
-            distinct(np.concatenate([each.voxels for each in (first, *rest)])),
-            first.label,
-            first.present,
+            distinct(np.concatenate([each.voxels for each in (first, *rest)])), *first.kind
         )
         for first, *rest in groups
     ]

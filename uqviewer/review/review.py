@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -131,7 +131,7 @@ class Review:
                     plane |= start in voxels
                 else:
                     first, last = np.searchsorted(voxels, (start, start + size))
-                    plane[voxels[first:last] - start] = True
+                    plane[voxels[first:last] - start] = not decision.takes_back
         return None if plane is None else plane.reshape(self.grid.shape[1:])
 
     def start_from(self, labels: Labels) -> None:
@@ -248,6 +248,8 @@ class Review:
             self._decide(action, Decision(voxels[owners == other], other, False))
 
     def _decide(self, action: Action, decision: Decision) -> None:
+        if self.base is None and not (decision.present or isinstance(decision.voxels, range)):
+            decision = replace(decision, takes_back=True)
         if len(decision.voxels):
             self._open = self._open or Edit(action)
             self._open.decisions.append(decision)

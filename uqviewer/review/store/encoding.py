@@ -13,7 +13,7 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.review.edits import Decision
 from uqviewer.review.review import Approval
 
-ERASED, PAINTED, CLEARED = range(3)
+ERASED, PAINTED, CLEARED, TAKEN_BACK = range(4)
 NUMBER = np.dtype("<i4")
 
 
@@ -40,6 +40,8 @@ def decisions_to_bytes(decisions: list[Decision]) -> bytes:
     numbers = []
     for decision in decisions:
         voxels, kind = decision.voxels, PAINTED if decision.present else ERASED
+        if decision.takes_back:
+            kind = TAKEN_BACK
         if isinstance(voxels, range):
             voxels, kind = np.array([voxels.start, voxels.stop]), CLEARED
         numbers += [np.array([decision.label, kind, len(voxels)]), np.diff(voxels, prepend=0)]
@@ -52,7 +54,7 @@ def decisions_from_bytes(stored: bytes) -> list[Decision]:
         label, kind, length = numbers[:3].tolist()
         voxels, numbers = numbers[3 : 3 + length].cumsum(), numbers[3 + length :]
         where = range(*voxels.tolist()) if kind == CLEARED else voxels
-        decisions.append(Decision(where, label, kind == PAINTED))
+        decisions.append(Decision(where, label, kind == PAINTED, kind == TAKEN_BACK))
     return decisions
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.scan import Identity
 from uqviewer.inference import archive
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.dossier import Dossier
@@ -61,7 +62,7 @@ class Store:
         return [
             each
             for each in (self.summaries() if identity.patient_id else [])
-            if (each.patient_id, each.patient_name) == (identity.patient_id, identity.patient_name)
+            if Identity(each.patient_name, each.patient_id).patient == identity.patient
             and each.key != dossier.key
             and list(each.structures) == names
             and any(structure.volume_ml for structure in each.structures.values())
@@ -80,17 +81,21 @@ class Store:
         with closing(self.database.claim(key)), self.database.transaction(True) as connection:
             connection.execute("DELETE FROM reviews WHERE key = ?", (key,))
 
-    def load(self, dossier: Dossier, as_reviewed: bool = False) -> bool:
+    def load(self, dossier: Dossier) -> bool:
         """Fill a new dossier from the store, if it is there. Returns whether it was.
 
-        The stored profile is used if it is `as_reviewed` that is wanted, or if the prediction
-        came from other weights than the dossier's profile describes.
+        The stored profile is used if the prediction came from other weights than the dossier's
+        profile describes.
         """
         key = dossier.key
         with self.database.transaction() as connection, _undamaged():
             state = _state(connection, key)
             if state is None:
                 return False
+            if dossier.has_work:
+                raise UQViewerError(
+                    "The store holds other work on this scan; export these contours to keep them."
+                )
             _restore(connection, key, state, dossier.review)
             stored = _value(connection, "SELECT archive FROM predictions WHERE key = ?", key)
         dossier.started, dossier.seconds = state.started, state.seconds
@@ -101,7 +106,7 @@ class Store:
             if base is not None and np.array_equal(prediction.labels, base):
                 dossier.review.base = prediction.labels
                 default = dossier.default_profile
-                if as_reviewed or default.model_sha256 != prediction.model.weights_sha256:
+                if default.model_sha256 != prediction.model.weights_sha256:
                     default = Profile.model_validate_json(state.default_profile)
                 dossier.attach(prediction, default)
                 if default == Profile.model_validate_json(state.default_profile):
@@ -120,8 +125,8 @@ class Keeper:
         except UQViewerError:
             self.close()
             raise
-        self._history: list[Edit] = dossier.review.history
-        self._base: Labels | None = dossier.review.base
+        self._history: list[Edit] = dossier.review.history if self.reopened else []
+        self._base: Labels | None = dossier.review.base if self.reopened else None
         self._state = self._present_state() if self.reopened else None
 
     def save(self) -> None:
