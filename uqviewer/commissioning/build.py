@@ -1,6 +1,5 @@
 """`uqviewer train`: from a list of labelled scans to a complete model folder."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -71,7 +70,7 @@ def build_model(
         profile.write(scratch / names.PROFILE_FILE)
         card = model_card(model.settings, recipe, profile, len(training), scores)
         (scratch / names.CARD_FILE).write_text(card, encoding="utf-8")
-        shutil.copyfile(recipe_path, scratch / names.RECIPE_FILE)
+        recipe.write(scratch / names.RECIPE_FILE)
     checkpoint.unlink()
     report(f"The model is in {out}.")
 

@@ -1,4 +1,4 @@
-"""Linear resampling between two grids that share their axes and their centre."""
+"""Linear resampling between two grids whose axes are parallel."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,39 @@ from scipy import sparse
 
 from uqviewer.imaging.arrays import Array, Floats
 from uqviewer.imaging.grid import Grid
+
+#: A (slice, row, column) range of voxels.
+Box = tuple[slice, slice, slice]
+
+
+def cropped(grid: Grid, box: Box) -> Grid:
+    starts, stops = zip(
+        *(s.indices(n)[:2] for s, n in zip(box, grid.shape, strict=True)), strict=True
+    )
+    affine = grid.affine
+    affine[:3, 3] = grid.to_patient_mm(starts)
+    return Grid.from_affine(tuple(np.subtract(stops, starts)), affine)
+
+
+def bounding_box(mask: Array) -> Box | None:
+    planes = mask.any(axis=0)
+    used = [
+        np.flatnonzero(x) for x in (mask.any(axis=(1, 2)), planes.any(axis=1), planes.any(axis=0))
+    ]
+    if not len(used[0]):
+        return None
+    one, two, three = (slice(int(each[0]), int(each[-1]) + 1) for each in used)
+    return one, two, three
+
+
+def covered_box(grid: Grid, part: Grid) -> Box:
+    """The voxels of `grid` whose centres lie in `part`, or else the nearest ones."""
+    to_grid = np.linalg.solve(grid.affine, part.affine)
+    low, high = (to_grid[:3] @ [*np.subtract(edge, 0.5), 1] for edge in ([0] * 3, part.shape))
+    starts = np.ceil(low - 1e-3).clip(0, np.subtract(grid.shape, 1))
+    stops = (np.floor(high + 1e-3) + 1).clip(starts + 1, grid.shape)
+    one, two, three = map(slice, starts.astype(int).tolist(), stops.astype(int).tolist())
+    return one, two, three
 
 
 def regrid(grid: Grid, shape: Sequence[int], spacing_mm: Sequence[float]) -> Grid:
@@ -20,7 +53,7 @@ def regrid(grid: Grid, shape: Sequence[int], spacing_mm: Sequence[float]) -> Gri
 
 
 class Resampler:
-    """Carries volumes from `source` to a `target` made by `regrid`, or back.
+    """Carries volumes from `source` to a `target` made by `regrid` and `cropped`, or back.
 
     It interpolates where the target is finer and averages where it is coarser, so that fine
     detail cannot alias. Beyond the source's edge, the edge value continues.
@@ -28,17 +61,22 @@ class Resampler:
 
     def __init__(self, source: Grid, target: Grid) -> None:
         self._shape = target.shape
-        self._slices, self._rows, self._columns = (
-            _axis_weights(source.shape[axis], target.shape[axis], step / source.spacing_mm[axis])
-            for axis, step in enumerate(target.spacing_mm)
+        to_source = np.linalg.solve(source.affine, target.affine)
+        slices, rows, columns = (
+            _axis_weights(source.shape[axis], target.shape[axis], *to_source[axis, [axis, 3]])
+            for axis in range(3)
         )
+        self._used = [slice(w.indices.min(), w.indices.max() + 1) for w in (rows, columns)]
+        self._slices = slices
+        self._rows, self._columns = rows[:, self._used[0]], columns[:, self._used[1]]
 
     def plane(self, volume: Array, index: int) -> Floats:
         """Slice `index` of the target grid."""
         taps = slice(*self._slices.indptr[index : index + 2])
-        blended = np.einsum(
-            "s,src->rc", self._slices.data[taps], volume[self._slices.indices[taps]]
-        )
+        first, last = self._slices.indices[taps][[0, -1]]
+        # Taps are consecutive, so a view serves where picking them would copy.
+        planes = volume[first : last + 1, *self._used]
+        blended = np.einsum("s,src->rc", self._slices.data[taps], planes)
         # Multiplying from the left is the fast case, so the larger array gets that side.
         if blended.size > self._shape[1] * self._shape[2]:
             return np.asarray((self._columns @ (self._rows @ blended).T).T, dtype=np.float32)
@@ -51,9 +89,11 @@ class Resampler:
         return resampled
 
 
-def _axis_weights(sources: int, targets: int, step: float) -> "sparse.csr_array[np.float32]":
-    """A triangle filter, as a (targets, sources) matrix. `step` is in source voxels."""
-    centres = (np.arange(targets) - (targets - 1) / 2) * step + (sources - 1) / 2
+def _axis_weights(
+    sources: int, targets: int, step: float, first: float
+) -> "sparse.csr_array[np.float32]":
+    """A triangle filter, as a (targets, sources) matrix. Positions are in source voxels."""
+    centres = first + np.arange(targets) * step
     radius = max(1.0, step)
     taps = np.ceil(centres - radius)[:, None] + np.arange(int(2 * radius) + 1)
     weights = 1 - np.abs(taps - centres[:, None]) / radius

@@ -6,6 +6,13 @@ import torch
 
 from uqviewer.errors import UQViewerError
 
+# On a CPU, small batches stay in cache; a GPU wants large ones.
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**18, 2**22
+
+
+def batch_pixels(device: torch.device) -> int:
+    return CPU_BATCH_PIXELS if device.type == "cpu" else GPU_BATCH_PIXELS
+
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":

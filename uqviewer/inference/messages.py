@@ -4,6 +4,7 @@ import pickle
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
+from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
 
@@ -23,6 +24,14 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Draft:
+    """Masks on the scan's grid from the first few passes, to look at until the rest have run."""
+
+    id: int
+    labels: Labels
+
+
+@dataclass(frozen=True)
 class Finished:
     id: int
     prediction: Prediction
@@ -35,7 +44,7 @@ class Failed:
     message: str
 
 
-Reply = Progress | Finished | Failed
+Reply = Progress | Draft | Finished | Failed
 
 
 def send(connection: Connection, message: Request | Reply) -> None:

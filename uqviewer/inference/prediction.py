@@ -1,6 +1,6 @@
 """What the model says about one scan. It never changes once made."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Floats, Labels, Mask
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Resampler
+from uqviewer.imaging.resampling import Box, Resampler, covered_box, cropped
 from uqviewer.imaging.scan import Acquisition
 from uqviewer.inference.measures import binary_entropy, predictive_entropy
 from uqviewer.networks.settings import ModelSettings
@@ -43,8 +43,9 @@ class Sampling:
 class Maps:
     """Probabilities and uncertainty in nats, one slice of the scan's grid at a time.
 
-    They are kept on the network's coarser grid, because eight volumes on a planning scan's own
-    grid would take gigabytes. `label` is a structure's label value, or None for all classes.
+    They are kept on the network's coarser grid, cut down to the anatomy, because eight volumes on
+    a planning scan's own grid would take gigabytes. Beyond it all is certain background.
+    `label` is a structure's label value, or None for all classes.
     """
 
     grid: Grid
@@ -61,44 +62,46 @@ class Maps:
         self.working_mutual_information.flags.writeable = False
 
     @cached_property
-    def _resampler(self) -> Resampler:
-        return Resampler(self.working_grid, self.grid)
+    def box(self) -> Box:
+        """The part of the scan's grid that the working grid covers."""
+        return covered_box(self.grid, self.working_grid)
+
+    @property
+    def has_variance(self) -> bool:
+        return self.working_variance is not None
 
     def probability(self, index: int, label: int) -> Floats:
-        return self._resampler.plane(self.working_probabilities[label], index)
+        return self._plane(index, self.working_probabilities[label], outside=float(label == 0))
 
     def probabilities(self, index: int) -> Floats:
         """(class, row, column), with the background first."""
         classes = range(len(self.working_probabilities))
         return np.stack([self.probability(index, label) for label in classes])
 
+    def boxed_probabilities(self, index: int) -> Floats:
+        """As `probabilities`, within `box`, for a slice that it holds."""
+        return np.stack([self._boxed(index, volume) for volume in self.working_probabilities])
+
     def entropy(self, index: int, label: int | None = None) -> Floats:
         if label is None:
-            return predictive_entropy(self.probabilities(index))
-        return binary_entropy(self.probability(index, label))
+            return self._place(index, lambda: predictive_entropy(self.boxed_probabilities(index)))
+        volume = self.working_probabilities[label]
+        return self._place(index, lambda: binary_entropy(self._boxed(index, volume)))
 
     def mutual_information(self, index: int, label: int | None = None) -> Floats:
-        return self._resampler.plane(self.working_mutual_information[label or 0], index)
+        return self._plane(index, self.working_mutual_information[label or 0])
 
     def drawn(self, index: int, label: int, passes: int) -> Mask:
         """(pass, row, column): the masks that the first passes drew, up to KEPT_PASSES of them."""
         bits = self.working_drawings[label - 1]
-        return np.stack(
-            [
-                self._resampler.plane(bits >> n & 1, index) > 0.5
-                for n in range(min(passes, KEPT_PASSES))
-            ]
-        )
-
-    @property
-    def has_variance(self) -> bool:
-        return self.working_variance is not None
+        kept = range(min(passes, KEPT_PASSES))
+        return np.stack([self._plane(index, bits >> n & 1) > 0.5 for n in kept])
 
     def aleatoric(self, index: int) -> Floats:
         """Leousi's map: the learned variance of the logits, which has no unit."""
         if self.working_variance is None:
             raise UQViewerError("This model has no variance channel; choose one that has.")
-        return self._resampler.plane(self.working_variance, index)
+        return self._plane(index, self.working_variance)
 
     def total(self, index: int, label: int | None = None) -> Floats:
         """Leousi's sum of entropy and aleatoric variance."""
@@ -107,18 +110,40 @@ class Maps:
     def least_confidence(self, index: int, label: int | None = None) -> Floats:
         """1 - max softmax."""
         if label is None:
-            return np.asarray(1 - self.probabilities(index).max(axis=0))
+            return self._place(index, lambda: 1 - self.boxed_probabilities(index).max(axis=0))
         probability = self.probability(index, label)
         return np.minimum(probability, 1 - probability)
 
     def entropy_volume(self, label: int | None = None) -> Floats:
-        volume = np.empty(self.grid.shape, np.float32)
-        for index in range(len(volume)):
-            volume[index] = self.entropy(index, label)
-        return volume
+        return self.volume(lambda index: self.entropy(index, label))
 
     def mutual_information_volume(self, label: int | None = None) -> Floats:
-        return self._resampler.volume(self.working_mutual_information[label or 0])
+        return self.volume(lambda index: self.mutual_information(index, label))
+
+    def volume(self, plane: Callable[[int], Floats]) -> Floats:
+        """Every slice of an uncertainty map. The system gives no memory to the untouched zeros."""
+        volume = np.zeros(self.grid.shape, np.float32)
+        slices, rows, columns = self.box
+        for index in range(slices.start, slices.stop):
+            volume[index, rows, columns] = plane(index)[rows, columns]
+        return volume
+
+    @cached_property
+    def _resampler(self) -> Resampler:
+        return Resampler(self.working_grid, cropped(self.grid, self.box))
+
+    def _boxed(self, index: int, volume: Array) -> Floats:
+        return self._resampler.plane(volume, index - self.box[0].start)
+
+    def _plane(self, index: int, volume: Array, outside: float = 0) -> Floats:
+        return self._place(index, lambda: self._boxed(index, volume), outside)
+
+    def _place(self, index: int, boxed: Callable[[], Array], outside: float = 0) -> Floats:
+        plane = np.full(self.grid.shape[1:], outside, np.float32)
+        slices, rows, columns = self.box
+        if slices.start <= index < slices.stop:
+            plane[rows, columns] = boxed()
+        return plane
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,8 +200,8 @@ def summarise(
     grid = maps.grid
     labels = np.zeros(grid.shape, np.uint8)
     sums = np.zeros((4, len(model.structures), grid.shape[0]))
-    for index, plane in enumerate(labels):
-        probabilities = maps.probabilities(index)
+    for index, plane in enumerate(labels[maps.box], start=maps.box[0].start):
+        probabilities = maps.boxed_probabilities(index)
         best = probabilities[0]
         for label, probability in enumerate(probabilities[1:], start=1):
             plane[probability > best] = label
@@ -189,6 +214,7 @@ def summarise(
     labels.flags.writeable = sums.flags.writeable = False
 
     information = maps.working_mutual_information[0]
+    voxels_in_scan = labels.size * grid.voxel_ml / maps.working_grid.voxel_ml
     undecided = information[maps.working_probabilities.max(axis=0) < DECIDED_PROBABILITY]
     return Prediction(
         model,
@@ -198,7 +224,7 @@ def summarise(
         maps,
         labels,
         SliceSummaries(*sums),
-        mean_mi=float(information.mean(dtype=np.float64)),
+        mean_mi=float(information.sum(dtype=np.float64) / voxels_in_scan),
         undecided_mi=float(undecided.mean(dtype=np.float64)) if undecided.size else None,
         pass_volumes_ml=pass_volumes_ml,
         descriptors=descriptors,

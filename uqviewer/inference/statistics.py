@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from uqviewer.inference.prediction import KEPT_PASSES
 
@@ -10,22 +11,26 @@ ALMOST_ONE = 1 - 2**-24
 
 
 class RunningStatistics:
-    """Float32 sums for one slice. Memory does not depend on the number of passes."""
+    """Float32 sums for one slab. Memory does not depend on the number of passes."""
 
-    def __init__(self, classes: int, shape: tuple[int, int], device: torch.device) -> None:
+    def __init__(self, classes: int, shape: tuple[int, ...], device: torch.device) -> None:
         self._passes = 0
         self._probabilities = torch.zeros(classes, *shape, device=device)
         # p ln p for each class, and (1 - p) ln(1 - p) for each structure.
         self._own_terms = torch.zeros(classes, *shape, device=device)
         self._rest_terms = torch.zeros(classes - 1, *shape, device=device)
         self._drawings = torch.zeros(classes - 1, *shape, device=device)
+        self._variance = torch.zeros(shape, device=device)
         self._areas: list[Tensor] = []
 
-    def add(self, logits: Tensor) -> None:
-        """Take in float32 (pass, class, row, column) logits."""
+    def add(self, output: Tensor) -> None:
+        """Take in float32 (pass, class, slice, row, column) logits, then any variance channel."""
+        logits, raw_variance = output.tensor_split([len(self._probabilities)], dim=1)
+        self._variance += functional.softplus(raw_variance).sum(dim=(0, 1))
+        logits = logits.contiguous()
         probabilities = logits.softmax(dim=1)
         drawn = (probabilities[:, 1:] > 0.5).float()
-        self._areas.append(drawn.sum(dim=(2, 3)))
+        self._areas.append(drawn.flatten(2).sum(dim=2))
         for bit, mask in zip(range(self._passes, KEPT_PASSES), drawn, strict=False):
             self._drawings.add_(mask, alpha=2**bit)
         self._passes += len(logits)
@@ -35,8 +40,8 @@ class RunningStatistics:
         self._rest_terms += _rest_terms(probabilities[:, 1:]).sum(dim=0)
 
     def drawings(self) -> Tensor:
-        """(structure, row, column): bit n says that pass n drew the voxel."""
-        return self._drawings.int()
+        """(structure, ...): bit n says that pass n drew the voxel."""
+        return self._drawings
 
     def areas(self) -> Tensor:
         """(structure, pass), in voxels."""
@@ -44,6 +49,9 @@ class RunningStatistics:
 
     def mean_probabilities(self) -> Tensor:
         return self._probabilities / self._passes
+
+    def mean_variance(self) -> Tensor:
+        return self._variance / self._passes
 
     def mutual_information(self) -> Tensor:
         """In nats: channel 0 over all classes, and channel n for structure n against the rest.

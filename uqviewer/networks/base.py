@@ -3,43 +3,64 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uqviewer.networks.dropout import DropoutSite
+from uqviewer.networks.dropout import DropoutSite, draw_masks
+from uqviewer.networks.settings import ModelDesign
+from uqviewer.networks.windows import Window
 
 
 class SampledNetwork(nn.Module, ABC):
     """A network split at its first dropout, so that the part before it can run once.
 
     Masks are arguments, not layers: the network itself is never random, and sampling never needs
-    training mode.
+    training mode. Tensors are (batch, channel, row, column), with slices before the rows in a
+    `volumetric` network. Its last layer is named `head`.
     """
 
-    #: The structures and the background.
-    classes: int
-    dropout_sites: Sequence[DropoutSite]
-    #: Rows and columns of the input must be multiples of this.
+    volumetric = False
+    #: The input's sizes must be multiples of this.
     stride: int
+
+    def __init__(self, design: ModelDesign) -> None:
+        super().__init__()
+        #: The structures and the background.
+        self.classes = len(design.structures) + 1
+        #: Whether one more output channel follows them, whose softplus is the logits' variance.
+        self.has_variance = design.network.variance_channel
+
+    @property
+    @abstractmethod
+    def dropout_sites(self) -> list[DropoutSite]: ...
 
     @abstractmethod
     def encode(self, images: Tensor) -> list[Tensor]:
-        """The deterministic features of (batch, channel, row, column) images."""
+        """The deterministic features, coarsest first."""
 
     @abstractmethod
-    def decode(self, features: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
-        """Logits (batch, class, row, column), perhaps on a coarser grid than the images.
+    def decode(self, features: Sequence[Tensor], masks: Sequence[Tensor], window: Window) -> Tensor:
+        """The float32 output in this window of the images, the same as if all were decoded.
 
         `masks` has one (batch, channel, 1, 1) tensor per dropout site. Features with a batch of
         one are shared by all masks.
         """
 
-    @staticmethod
-    def enlarge(logits: Tensor, shape: Sequence[int]) -> Tensor:
-        """Decoded logits in float32 on the images' own grid."""
-        planes = logits.to(torch.float32, memory_format=torch.contiguous_format)
-        enlarged: Tensor = nn.functional.interpolate(planes, tuple(shape), mode="bilinear")
-        return enlarged
-
     def forward(self, images: Tensor, masks: Sequence[Tensor]) -> Tensor:
-        return self.enlarge(self.decode(self.encode(images), masks), images.shape[-2:])
+        return self.decode(self.encode(images), masks, Window.of(images))
+
+    @property
+    def layout(self) -> torch.memory_format:
+        return torch.channels_last_3d if self.volumetric else torch.channels_last
+
+    def move(self, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        self.to(device, dtype, memory_format=self.layout)  # type: ignore[call-overload]
+
+    def training_masks(self, count: int, rng: np.random.Generator) -> list[Tensor]:
+        device = next(self.parameters()).device
+        return [mask.to(device) for mask in draw_masks(self.dropout_sites, count, rng)]
+
+    def penalty(self) -> Tensor | float:
+        """What the network adds to the training loss."""
+        return 0.0

@@ -8,10 +8,12 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from uqviewer.networks.base import SampledNetwork
 from uqviewer.networks.dropout import DropoutSite
-from uqviewer.networks.settings import ModelDesign
+from uqviewer.networks.settings import ModelDesign, ResNetSettings
+from uqviewer.networks.windows import Window
 
 ENCODER_WIDTHS = (64, 64, 128, 256, 512)
 
@@ -49,14 +51,13 @@ class ResidualBlock(nn.Module):
 class ResNetSampledDecoder(SampledNetwork):
     """Each decoder level adds an encoder feature map, drops channels and convolves."""
 
-    def __init__(self, design: ModelDesign) -> None:
-        super().__init__()
-        widths = design.network.decoder_widths
+    def __init__(self, design: ModelDesign, settings: ResNetSettings) -> None:
+        super().__init__(design)
+        widths = settings.decoder_widths
         encoder = ENCODER_WIDTHS[: len(widths)]
-        self.classes = len(design.structures) + 1
         self.stride = 2 ** len(widths)
-        self.dropout_sites = list(map(DropoutSite, widths, design.network.dropout))
-        self.stem = ConvNorm(len(design.input.context_mm), encoder[0], 7, 2)
+        self._sites = list(map(DropoutSite, widths, settings.dropout))
+        self.stem = ConvNorm(design.input.channels, encoder[0], 7, 2)
         self.stages = nn.ModuleList(
             nn.Sequential(ResidualBlock(inputs, outputs), ResidualBlock(outputs, outputs))
             for inputs, outputs in pairwise(encoder)
@@ -68,23 +69,37 @@ class ResNetSampledDecoder(SampledNetwork):
             ConvNorm(inputs, outputs, 3)
             for inputs, outputs in zip(widths, [*widths[1:], widths[-1]], strict=True)
         )
-        self.head = nn.Conv2d(widths[-1], self.classes, 1)
+        self.head = nn.Conv2d(widths[-1], self.classes + self.has_variance, 1)
+
+    @property
+    def dropout_sites(self) -> list[DropoutSite]:
+        return self._sites
 
     def encode(self, images: Tensor) -> list[Tensor]:
         skips = [self.stem(images).relu_()]
-        features = nn.functional.max_pool2d(skips[0], 3, 2, 1)
+        features = functional.max_pool2d(skips[0], 3, 2, 1)
         for stage in self.stages:
             features = stage(features)
             skips.append(features)
         return [lateral(skips.pop()).relu_() for lateral in self.laterals]
 
-    def decode(self, features: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
-        state = self.levels[0](features[0] * masks[0]).relu_()
-        for level, skip, mask in zip(list(self.levels)[1:], features[1:], masks[1:], strict=True):
-            state = nn.functional.interpolate(state, scale_factor=2, mode="nearest")
-            state = level(state.add_(skip).mul_(mask)).relu_()
-        logits: Tensor = self.head(state)
-        return logits
+    def decode(self, features: Sequence[Tensor], masks: Sequence[Tensor], window: Window) -> Tensor:
+        # Working back from the output, each level reads one pixel more than it must get right.
+        needed = [window.grown(1, Window.of(features[-1]).doubled()).halved()]
+        for feature in features[:0:-1]:
+            needed.insert(0, needed[0].grown(1, Window.of(feature)).halved())
+        covered = needed[0].grown(1, Window.of(features[0]))
+        state = self.levels[0](covered.cut(features[0]) * masks[0]).relu_()
+        for level, skip, mask, coarse in zip(
+            list(self.levels)[1:], features[1:], masks[1:], needed, strict=False
+        ):
+            state = functional.interpolate(coarse.cut(state, covered), scale_factor=2)
+            covered = coarse.doubled()
+            state = level(state.add_(covered.cut(skip)).mul_(mask)).relu_()
+        output = needed[-1].cut(self.head(state), covered)
+        output = output.to(torch.float32, memory_format=torch.contiguous_format)
+        enlarged = functional.interpolate(output, scale_factor=2, mode="bilinear")
+        return window.cut(enlarged, needed[-1].doubled())
 
     def start_from_imagenet(self, weights: Mapping[str, Tensor]) -> None:
         """Copy a ResNet-18 with timm's or torchvision's parameter names into the encoder."""

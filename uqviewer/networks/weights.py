@@ -7,9 +7,10 @@ import safetensors.torch
 import torch
 
 from uqviewer.errors import UQViewerError, os_reason
+from uqviewer.networks.architectures import build_network
 from uqviewer.networks.base import SampledNetwork
 from uqviewer.networks.folder import SETTINGS_FILE, WEIGHTS_FILE, Model
-from uqviewer.networks.resnet import ConvNorm, ResNetSampledDecoder
+from uqviewer.networks.resnet import ConvNorm
 from uqviewer.networks.settings import ModelDesign, ModelSettings
 
 
@@ -29,7 +30,16 @@ def save_model(network: SampledNetwork, design: ModelDesign, folder: Path) -> Mo
 
 
 def load_network(model: Model) -> SampledNetwork:
-    """The trained network in float32 on the CPU, with its batch norms folded away."""
+    """The network ready for inference, with its batch norms folded away."""
+    network = load_trainable(model).eval().requires_grad_(False)
+    for layer in list(network.modules()):
+        if isinstance(layer, ConvNorm):
+            layer.fold()
+    return network
+
+
+def load_trainable(model: Model) -> SampledNetwork:
+    """The network as it was saved, in float32 on the CPU."""
     path = model.folder / WEIGHTS_FILE
     try:
         content = path.read_bytes()
@@ -45,15 +55,11 @@ def load_network(model: Model) -> SampledNetwork:
         )
     # Built without values, so that no random weight can survive loading.
     with torch.device("meta"):
-        network = ResNetSampledDecoder(model.settings)
+        network = build_network(model.settings)
     try:
         network.load_state_dict(safetensors.torch.load(content), assign=True)
     except (RuntimeError, safetensors.SafetensorError) as error:
         raise UQViewerError(
             f"{path} does not fit the network in {SETTINGS_FILE}; install the model again."
         ) from error
-    network.float().eval().requires_grad_(False)
-    for layer in list(network.modules()):
-        if isinstance(layer, ConvNorm):
-            layer.fold()
-    return network
+    return network.float()

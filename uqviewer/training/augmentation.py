@@ -19,12 +19,13 @@ from uqviewer.training.recipe import Augmentation, Recipe
 def augment(
     examples: Sequence[Example], recipe: Recipe, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
-    """A batch of images, and of class shares with the background first."""
+    """Images, and class shares with the background first: (batch, channel, slice, row, column)."""
     warped = torch.cat([_warp(example, recipe, rng) for example in examples])
-    channels = len(examples[0].channels)
-    images, shares, inside = warped[:, :channels], warped[:, channels:-1], warped[:, -1:]
-    background = (1 - shares.sum(dim=1, keepdim=True)).clamp(min=0)
+    channels, slices = examples[0].channels.shape[:2]
+    images, shares, inside = warped.tensor_split([channels * slices, -1], dim=1)
     images = _vary_contrast(images, recipe.augmentation, rng) * inside
+    images, shares = images.unflatten(1, (-1, slices)), shares.unflatten(1, (-1, slices))
+    background = (1 - shares.sum(dim=1, keepdim=True)).clamp(min=0)
     return images, torch.cat([background, shares], dim=1)
 
 
@@ -32,16 +33,18 @@ def _warp(example: Example, recipe: Recipe, rng: np.random.Generator) -> Tensor:
     """Channels, shares and a map of where the scan has data, on a random crop."""
     limits, size = recipe.augmentation, recipe.fitting.crop_pixels
     pixel_mm = recipe.model.input.pixel_mm
-    planes = torch.cat([example.channels, example.shares, torch.ones_like(example.shares[:1])])
+    planes = torch.cat([example.channels, example.shares]).flatten(0, 1)
+    planes = torch.cat([planes, torch.ones_like(planes[:1])])
     if rng.random() < 0.15:
-        # A tight field of view.
-        rows, columns = (int(count * rng.uniform(0, 0.22)) for count in planes.shape[1:])
+        rows, columns = (
+            int(count * rng.uniform(0, limits.tight_field)) for count in planes.shape[1:]
+        )
         planes = planes[:, rows : planes.shape[1] - rows, columns : planes.shape[2] - columns]
 
     angle = math.radians(rng.triangular(-1, 0, 1) * limits.rotation_degrees)
     rotation = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     scales = limits.scale ** (rng.uniform(-1, 1) + rng.uniform(-0.35, 0.35, 2))
-    scales[0] *= rng.choice([-1, 1])
+    scales[0] *= rng.choice([-1, 1]) if limits.flip else 1
     shift = rng.triangular(-1, 0, 1, (2, 1)) * limits.shift_mm / pixel_mm
     matrix = torch.tensor(np.hstack([rotation * scales * size / 2, shift]), dtype=torch.float32)
     pixels = functional.affine_grid(matrix[None], [1, 1, size, size], align_corners=False)
@@ -53,6 +56,7 @@ def _warp(example: Example, recipe: Recipe, rng: np.random.Generator) -> Tensor:
 
 def _vary_contrast(images: Tensor, limits: Augmentation, rng: np.random.Generator) -> Tensor:
     count, channels, size, _ = images.shape
+    strength = limits.contrast
 
     def amount(low: float, high: float, chance: float) -> Tensor:
         values = rng.uniform(low, high, count) * (rng.random(count) < chance)
@@ -60,12 +64,21 @@ def _vary_contrast(images: Tensor, limits: Augmentation, rng: np.random.Generato
 
     # Negative amounts sharpen, which also makes up for the blur that warping adds.
     blurred = functional.avg_pool2d(images, 3, 1, 1)
-    images = torch.lerp(images, blurred, amount(-1.0, 0.9, 0.6)).clamp_(min=1e-4)
+    images = torch.lerp(images, blurred, amount(-1.0, 0.9, 0.6) * strength).clamp_(min=1e-4)
     images = (images.log_() * limits.gamma ** amount(-1, 1, 0.8)).exp_()
     # A wavy curve shifts tissues against each other, as other echo times do.
-    images += amount(0, 0.12, 0.4) * torch.sin(images * amount(2, 6, 1) + amount(0, 7, 1))
+    images += amount(0, 0.12 * strength, 0.4) * torch.sin(
+        images * amount(2, 6, 1) + amount(0, 7, 1)
+    )
     shading = _smooth_field(rng, (count, 1, 4, 4), size) * amount(0, limits.shading, 0.7)
-    images *= (shading + amount(-0.15, 0.15, 0.8)).exp_()
+    # A coil close to the body lights one spot.
+    along = torch.linspace(-1, 1, size)
+    distances = (along - amount(-0.6, 0.6, 1)) ** 2 + (along[:, None] - amount(-0.6, 0.6, 1)) ** 2
+    shading += amount(0, limits.coil, 0.25) * (-distances / amount(0.02, 0.15, 1)).exp()
+    images *= (shading + amount(-0.15, 0.15, 0.8) * strength).exp_()
+    # Motion lays a faint, shifted copy along the phase-encoding direction.
+    ghost = images.roll(int(rng.integers(size // 16, size // 2)), int(rng.choice([2, 3])))
+    images = torch.lerp(images, ghost, amount(0, limits.ghosting, 0.15))
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
     noise = torch.randn(count, channels, size, size, generator=generator)
     return images.addcmul_(noise, amount(0, limits.noise, 0.4)).abs_()

@@ -19,12 +19,14 @@ from uqviewer.training.recipe import Recipe
 # How far the distance to neighbouring slices varies, to cover other slice thicknesses.
 CONTEXT_JITTER = (0.75, 1.3)
 END_SLICE_WEIGHT = 2.0
+THICKER_CHANCE = 0.25
 
 
 @dataclass(frozen=True)
 class PreparedCase:
+    #: (contrast, slice, row, column)
     image: Tensor
-    #: (slice, structure, row, column): the share of each voxel that the structure fills.
+    #: (structure, slice, row, column): the share of each voxel that the structure fills.
     shares: Tensor
     grid: Grid
     weight: float
@@ -32,6 +34,8 @@ class PreparedCase:
 
 
 class Example(NamedTuple):
+    """Both are (channel, slice, row, column)."""
+
     channels: Tensor
     shares: Tensor
 
@@ -41,7 +45,7 @@ def prepare_case(case: Case, recipe: Recipe) -> PreparedCase:
     scan, labels = case.load(len(structures))
     image, grid = prepare(scan, recipe.model.input)
     resampler = Resampler(scan.grid, grid)
-    shares = np.stack([resampler.volume(labels == n + 1) for n in range(len(structures))], axis=1)
+    shares = np.stack([resampler.volume(labels == n + 1) for n in range(len(structures))])
     weight = math.prod(
         weights.get(case.columns.get(column, ""), 1.0)
         for column, weights in recipe.fitting.case_weights.items()
@@ -58,18 +62,28 @@ def draw_examples(
     examples = []
     for number in rng.choice(len(cases), recipe.fitting.batch_size, p=weights / weights.sum()):
         case = cases[number]
-        index = int(rng.choice(len(case.image), p=case.slice_odds))
+        count, last = recipe.fitting.crop_slices, case.grid.shape[0] - 1
+        # Crops overhang the scan by a little at most, and there its end slices repeat.
+        spare = last + 1 - count
+        start = rng.choice(last + 1, p=case.slice_odds) - count // 2
+        start = np.clip(start, min(spare, 0) - count // 8, max(spare, 0) + count // 8)
+        index = (start + np.arange(count)).clip(0, last)
         stretch = rng.uniform(*CONTEXT_JITTER)
         context_mm = tuple(stretch * offset for offset in recipe.model.input.context_mm)
-        neighbours = context_slices(case.grid, context_mm)[index]
-        examples.append(Example(case.image[neighbours], case.shares[index].float()))
+        neighbours = context_slices(case.grid, context_mm)[index].T
+        image, shares = case.image[:, neighbours], case.shares[:, index].float()
+        if rng.random() < THICKER_CHANCE:
+            step, share = rng.choice([-1, 1]), rng.random() * recipe.augmentation.thickness
+            image = image.lerp(case.image[:, (neighbours + step).clip(0, last)], share)
+            shares = shares.lerp(case.shares[:, (index + step).clip(0, last)].float(), share)
+        examples.append(Example(image.flatten(0, 1), shares))
     return examples
 
 
 def _slice_odds(shares: Array) -> Array:
     """Most errors are where a structure starts or ends, so those slices come up more often."""
-    present = shares.max(axis=(2, 3)) > 0.5
+    present = shares.max(axis=(2, 3)).T > 0.5
     changes = np.flatnonzero((present[1:] != present[:-1]).any(axis=1))
-    odds = np.ones(len(shares))
+    odds = np.ones(len(present))
     odds[changes] = odds[changes + 1] = END_SLICE_WEIGHT
     return np.asarray(odds / odds.sum())

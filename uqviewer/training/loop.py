@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from monai.losses.dice import DiceCELoss
 from safetensors.torch import load_file
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from uqviewer.errors import UQViewerError
 from uqviewer.inference.devices import fast_dtype
+from uqviewer.networks.architectures import build_network
 from uqviewer.networks.base import SampledNetwork
-from uqviewer.networks.dropout import draw_masks
 from uqviewer.networks.resnet import ResNetSampledDecoder
 from uqviewer.training.augmentation import augment
 from uqviewer.training.dataset import PreparedCase, draw_examples
+from uqviewer.training.losses import training_loss
 from uqviewer.training.recipe import Recipe
 
 CHECKPOINT_STEPS = 250
@@ -40,7 +40,7 @@ def fit(
     """Train to `recipe.fitting.steps`, and return the averaged network on the CPU."""
     fitting = recipe.fitting
     network = _initial_network(recipe, pretrained=not checkpoint.exists())
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.move(device)
     decay = max(0.0, 1 - AVERAGE_EVERY_STEPS / (AVERAGE_SHARE * fitting.steps))
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
     optimiser = torch.optim.AdamW(
@@ -52,18 +52,19 @@ def fit(
     if done:
         report(f"Resuming after step {done}.")
 
-    loss_function = DiceCELoss(include_background=False, softmax=True, batch=True, lambda_dice=0.5)
     # bfloat16 has the range of float32, so gradients need no scaling.
     reduced = fast_dtype(device) != torch.float32
     losses, started = [], time.monotonic()
     for step in range(done + 1, fitting.steps + 1):
         rng = np.random.default_rng([fitting.seed, step])
         images, shares = augment(draw_examples(cases, recipe, rng), recipe, rng)
-        masks = [mask.to(device) for mask in draw_masks(network.dropout_sites, len(images), rng)]
+        if not network.volumetric:
+            images, shares = images[:, :, 0], shares[:, :, 0]
+        masks = network.training_masks(len(images), rng)
         with torch.autocast(device.type, torch.bfloat16, enabled=reduced):
-            logits = network(images.to(device, memory_format=torch.channels_last), masks)
-        loss = loss_function(logits, shares.to(device))
-        loss.backward()
+            output = network(images.to(device, memory_format=network.layout), masks)
+        loss = training_loss(fitting.loss, output, shares.to(device), rng)
+        (loss + network.penalty()).backward()
         optimiser.param_groups[0]["lr"] = fitting.learning_rate * _schedule(step / fitting.steps)
         optimiser.step()
         optimiser.zero_grad()
@@ -94,14 +95,14 @@ def _schedule(progress: float) -> float:
 def _initial_network(recipe: Recipe, pretrained: bool) -> SampledNetwork:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.fitting.seed)
-        network = ResNetSampledDecoder(recipe.model)
+        network = build_network(recipe.model)
     if recipe.fitting.crop_pixels % network.stride:
         raise UQViewerError(
             f"This network needs a crop_pixels that is a multiple of {network.stride}; "
             "correct the recipe."
         )
     repository = recipe.fitting.pretrained_encoder
-    if pretrained and repository:
+    if pretrained and repository and isinstance(network, ResNetSampledDecoder):
         from huggingface_hub import hf_hub_download
 
         try:

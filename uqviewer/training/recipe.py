@@ -1,6 +1,8 @@
 """A recipe: a model's design, and how to fit it."""
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from uqviewer.documents import Document
 from uqviewer.networks.settings import ModelDesign
@@ -9,24 +11,38 @@ from uqviewer.networks.settings import ModelDesign
 class Augmentation(Document):
     """The largest random change of each kind."""
 
-    rotation_degrees: NonNegativeFloat
-    scale: float = Field(ge=1)
-    shift_mm: NonNegativeFloat
-    elastic_mm: NonNegativeFloat
-    gamma: float = Field(ge=1)
-    shading: NonNegativeFloat
-    noise: NonNegativeFloat
+    flip: bool = True
+    rotation_degrees: NonNegativeFloat = 0
+    scale: float = Field(1, ge=1)
+    shift_mm: NonNegativeFloat = 0
+    elastic_mm: NonNegativeFloat = 0
+    # The share of each side that a tight field of view cuts off.
+    tight_field: float = Field(0, ge=0, le=0.4)
+    # 1 is the usual amount of blur, sharpening, gain and shift between tissues.
+    contrast: NonNegativeFloat = 0
+    gamma: float = Field(1, ge=1)
+    shading: NonNegativeFloat = 0
+    noise: NonNegativeFloat = 0
+    coil: NonNegativeFloat = 0
+    ghosting: float = Field(0, ge=0, le=0.5)
+    # The share of a neighbouring slice that is blended in, as in a thicker or shifted slice.
+    thickness: float = Field(0, ge=0, le=0.5)
 
 
 class Fitting(Document):
     steps: PositiveInt
     batch_size: int = Field(ge=2)
     crop_pixels: PositiveInt
+    # For a 3D network.
+    crop_slices: PositiveInt = 1
+    loss: Literal["dice_cross_entropy", "cross_entropy", "heteroscedastic"] = "dice_cross_entropy"
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     seed: int = Field(ge=0)
     # A Hugging Face repository, fetched when training starts. Without it weights start random.
     pretrained_encoder: str | None = None
+    # A shipped model's name or a model folder, whose weights are fine-tuned.
+    start_from: str | None = None
     # {column: {value: weight}}: cases with that value in the case list are drawn more often.
     case_weights: dict[str, dict[str, PositiveFloat]] = Field(default_factory=dict)
 
@@ -37,3 +53,9 @@ class Recipe(Document):
     augmentation: Augmentation
     # Markdown for the model card: the data's origin, credit and limits.
     card_notes: str = ""
+
+    @model_validator(mode="after")
+    def _loss_fits_network(self) -> Self:
+        if self.fitting.loss == "heteroscedastic" and not self.model.network.variance_channel:
+            raise ValueError("the heteroscedastic loss needs variance_channel = true")
+        return self

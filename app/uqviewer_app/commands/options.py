@@ -15,7 +15,12 @@ def add_series(command: ArgumentParser) -> None:
 
 
 def add_model(command: ArgumentParser) -> None:
-    command.add_argument("--model", metavar="M", help="a shipped model's name, or a folder")
+    command.add_argument(
+        "--model",
+        action="append",
+        metavar="M",
+        help="a shipped model's name, or a folder; repeat it for an ensemble",
+    )
 
 
 def add_device(command: ArgumentParser) -> None:
