@@ -1,13 +1,19 @@
 """Settings files (JSON or TOML), checked against a schema as they are read."""
 
 import json
+import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from uqviewer.errors import UQViewerError, os_reason
+
+MAX_BYTES = 64 * 2**20
+TYPED_BY_HAND = "typed by hand"
+DECIMAL_COMMA = re.compile(r"[:=]\s*\"?(-?\d+,\d+)")
 
 
 class Document(BaseModel):
@@ -17,27 +23,18 @@ class Document(BaseModel):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        path = Path(path)
-        parse = tomllib.loads if path.suffix.lower() == ".toml" else json.loads
+        """Keys may be in any letter case, with spaces or hyphens for underscores."""
+        path, text = Path(path), read_text(Path(path), MAX_BYTES)
         try:
-            return cls.model_validate(parse(path.read_text(encoding="utf-8-sig")))
-        except OSError as error:
-            raise UQViewerError(
-                f"Cannot read {path} ({os_reason(error)}); check the path."
-            ) from error
+            if path.suffix.lower() == ".toml":
+                content = tomllib.loads(text)
+            else:
+                content = json.loads(text, object_pairs_hook=_once_each)
+            return cls.model_validate(content, context=TYPED_BY_HAND)
         except ValidationError as error:
-            first = error.errors()[0]
-            if first["loc"] == ("format_version",) and first["type"] == "literal_error":
-                raise UQViewerError(
-                    f"{path} has format version {first['input']}, which this release does not "
-                    "know; update UQViewer."
-                ) from error
-            key = ".".join(map(str, first["loc"])) or "its content"
-            raise UQViewerError(
-                f"{path} is not valid at {key} ({first['msg']}); correct the file."
-            ) from error
-        except ValueError as error:
-            raise UQViewerError(f"{path} cannot be parsed ({error}); correct the file.") from error
+            raise UQViewerError(_explained(error, path, text)) from error
+        except (ValueError, RecursionError) as error:
+            raise UQViewerError(f"{path} cannot be parsed ({error}); {_remedy(text)}.") from error
 
     def changed(self, **values: object) -> Self:
         """A checked copy with other values."""
@@ -45,3 +42,61 @@ class Document(BaseModel):
 
     def write(self, path: str | Path) -> None:
         Path(path).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_our_spelling(cls, content: Any, info: ValidationInfo) -> Any:
+        if info.context != TYPED_BY_HAND or not isinstance(content, dict):
+            return content
+        ours = {key: re.sub(r"[ -]", "_", key.strip().lower()) for key in content}
+        return _once_each(
+            (ours[key] if ours[key] in cls.model_fields else key, value)
+            for key, value in content.items()
+        )
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        if path.stat().st_size > max_bytes:
+            raise UQViewerError(
+                f"{path} is over {max_bytes // 2**20} MiB, too large for its kind; check the path."
+            )
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UQViewerError(f"Cannot read {path} ({os_reason(error)}); check the path.") from error
+    except UnicodeDecodeError as error:
+        kind = "CSV UTF-8" if path.suffix.lower() in (".csv", ".xlsx", ".xls", ".ods") else "UTF-8"
+        raise UQViewerError(f"{path} is not UTF-8 text; save it as {kind}.") from error
+
+
+def _once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    content = {}
+    for key, value in pairs:
+        if key in content:
+            raise ValueError(f"{key} is given twice")
+        content[key] = value
+    return content
+
+
+def _explained(error: ValidationError, path: Path, text: str) -> str:
+    faults = error.errors()
+    # A newer file has other faults too, and they would only mislead.
+    for fault in faults:
+        if fault["loc"] == ("format_version",) and fault["type"] == "literal_error":
+            return (
+                f"{path} has format version {fault['input']!r}, which this release does not "
+                "know; update UQViewer."
+            )
+    # A misspelt key also leaves one missing, and it is the misspelling that has to be found.
+    fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+    key = ".".join(map(str, fault["loc"])) or "its content"
+    reason = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return (
+        f"{path} is not valid at {key} ({reason.removeprefix('Value error, ')}); {_remedy(text)}."
+    )
+
+
+def _remedy(text: str) -> str:
+    if comma := DECIMAL_COMMA.search(text):
+        return f"correct the file, and write decimals such as {comma[1]} with a point"
+    return "correct the file"
