@@ -1,0 +1,81 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from tests.support.cases import GRID, PELVIC, WANTED, noise, organs, save
+from tests.support.data import COHORT, make_grid
+from uqviewer.cases.drawing import from_values
+from uqviewer.cases.naming import labels_of, parse_names
+from uqviewer.cases.sources import read_cases
+from uqviewer.errors import UQViewerError
+from uqviewer.imaging.scan import Scan
+
+SCAN = Scan.from_array(noise(0), GRID)
+OURS = ["CTV", "Bladder", "Rectum"]
+WRONG_ORDERS = list(itertools.permutations((1, 2, 3)))[1:]
+
+
+def mapped(labels, theirs=(), rules=(), ours=OURS, scan=SCAN):
+    numbering = {name: (value,) for value, name in enumerate(theirs, start=1)}
+    return labels_of(from_values(labels, numbering), ours, parse_names(rules), scan)
+
+
+@pytest.mark.parametrize(
+    ("values", "theirs", "rules", "expected"),
+    [
+        ((1, 2, 3), [], [], (1, 2, 3)),
+        ((3, 1, 2), ["Urinary_Bladder", "RECTUM", "prostate"], [], (1, 2, 3)),
+        ((2, 1, 3), ["Prostate", "CTV", "Rectum", "Bladder"], [], (1, 0, 3)),
+        ((1, 2, 3), ["PZ", "TZ", "Rectum"], ["ctv=pz+TZ", "Bladder="], (1, 1, 3)),
+        ((1, 2, 3), ["CTV+5", "Blase", "Rectum"], ["CTV=CTV+5", "Bladder=Blaas,Blase"], (1, 2, 3)),
+        ((7, 300, 1), [], ["CTV=7", "Bladder=300+2", "Rectum=1"], (1, 2, 3)),
+        ((1, 0, 2), [], ["Bladder="], (1, 0, 3)),
+    ],
+)
+def test_labels_are_mapped_by_name(values, theirs, rules, expected):
+    labels = np.array([0, *values])[organs()]
+    assert np.array_equal(mapped(labels, theirs, rules), organs(*expected))
+
+
+@pytest.mark.parametrize(
+    ("labels", "theirs", "rules", "message"),
+    [
+        (organs(), ["PZ", "Bladder", "Rectum"], [], r"called CTV \(it has PZ, Bladder, Rectum\)"),
+        (organs(), ["CTV-5", "Bladder", "Rectum"], [], "no structure called CTV"),
+        (organs(), ["ctv", "Bladder", "Rectum", "C T V"], [], "Both ctv and C T V could be CTV"),
+        (organs(), ["CTV", "Bladder"], ["Rectum="], "value 3, which the source does not name"),
+        (organs(), ["CTV", "Bladder", "ignore"], ["Rectum="], "labelled 'ignore'"),
+        (organs(), [], ["CTV=2"], "no structure called Bladder"),
+        (organs(), [], ["Liver=2"], "Liver, which the model does not have"),
+        (organs(rectum=4), [], [], "value 4 where 0 to 3"),
+        (organs() / 2, [], [], "not all whole numbers"),
+    ],
+)
+def test_what_is_in_doubt_is_refused(labels, theirs, rules, message):
+    with pytest.raises(UQViewerError, match=message):
+        mapped(labels, theirs, rules)
+
+
+@pytest.mark.parametrize("order", WRONG_ORDERS)
+def test_nameless_labels_in_another_order_are_refused(order):
+    with pytest.raises(UQViewerError, match="in another order"):
+        mapped(organs(*order))
+    assert np.array_equal(mapped(organs(*order), ours=["A", "B", "C"]), organs(*order))
+
+
+@pytest.mark.real_data
+def test_anatomy_tells_the_right_order_from_every_wrong_one_on_real_scans():
+    for case in read_cases(COHORT)[::4]:
+        scan, labels = case.load(PELVIC, WANTED)
+        for order in WRONG_ORDERS:
+            with pytest.raises(UQViewerError, match="in another order"):
+                mapped(np.array([0, *order], np.uint8)[labels], scan=scan)
+
+
+def test_labels_of_another_scan_are_refused(tmp_path):
+    save(tmp_path / "i.nii", noise(0))
+    save(tmp_path / "l.nii", organs(), grid=make_grid(GRID.shape, tilt_degrees=(15, 0, 0)))
+    (tmp_path / "cases.csv").write_text("patient,image,label\nA,i.nii,l.nii")
+    with pytest.raises(UQViewerError, match=r"Line 2 of cases.csv: .* not on the grid"):
+        read_cases(tmp_path)[0].load(PELVIC, WANTED)

@@ -1,0 +1,1 @@
+"""Labelled scans from wherever a site keeps them, split by patient."""

@@ -1,0 +1,103 @@
+"""One labelled scan: where it lies, whose it is, and how to read it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from uqviewer.cases.drawing import Drawing, Numbering, read_drawing
+from uqviewer.cases.naming import Names, labels_of
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.study import Study, open_study
+from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import Structure
+from uqviewer.networks.settings import InputSettings
+from uqviewer.triage.suitability import choose_series
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+#: Scans of another kind, which the model ought to call out of distribution. They need no labels.
+FOREIGN = "foreign"
+
+
+class Channel(NamedTuple):
+    path: Path
+    series: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    name: str = field(repr=False)
+    patient: str = field(repr=False)
+    split: str
+    #: Where the source has it, such as "Line 4 of cases.csv".
+    place: str
+    image: Path = field(repr=False)
+    series: str | None = None
+    label: Path | None = field(default=None, repr=False)
+    #: False where the split was drawn here.
+    split_given: bool = True
+    columns: Mapping[str, str] = field(default_factory=dict, repr=False)
+    #: What the label values are called, where the source says so outside the label file.
+    numbering: Numbering = field(default_factory=dict)
+    names: Names = field(default_factory=dict)
+    #: Further images, by the source's name for their contrast.
+    channels: Mapping[str, Channel] = field(default_factory=dict, repr=False)
+    #: Whether the scan itself is the channel of the model's contrast, rather than `image`.
+    scan_among_channels: bool = False
+    #: Reads labels that are not in a file.
+    stored: Callable[[Scan], Drawing] | None = field(default=None, repr=False, compare=False)
+    #: The cases of one source share this, so that a folder with many of them is listed once.
+    open_study: Callable[[Path], Study] = field(default=open_study, repr=False, compare=False)
+
+    def load(self, structures: Sequence[Structure], wanted: InputSettings) -> tuple[Scan, Labels]:
+        """The scan with the companions that are wanted, and labels numbered as `structures`."""
+        try:
+            return self._load([structure.name for structure in structures], wanted)
+        except UQViewerError as error:
+            raise UQViewerError(f"{self.place}: {error}") from error
+
+    def _load(self, structures: Sequence[str], wanted: InputSettings) -> tuple[Scan, Labels]:
+        scan = self._scan(wanted)
+        if self.stored:
+            drawing = self.stored(scan)
+        elif self.label and self.split != FOREIGN:
+            drawing = read_drawing(self.label, scan, self.numbering)
+        else:
+            return scan, np.zeros(scan.grid.shape, np.uint8)
+        return scan, labels_of(drawing, structures, self.names, scan)
+
+    def _scan(self, wanted: InputSettings) -> Scan:
+        own = Channel(self.image, self.series)
+        if self.scan_among_channels:
+            own = self._channel(wanted.contrast)
+        scan = self._read(own, wanted)
+        companions = []
+        for contrast in wanted.companions:
+            other = self._read(
+                self._channel(contrast), wanted.changed(contrast=contrast, companions=())
+            )
+            companions.append(
+                replace(other, acquisition=replace(other.acquisition, contrast=contrast))
+            )
+        return replace(scan, companions=tuple(companions)) if companions else scan
+
+    def _read(self, channel: Channel, wanted: InputSettings) -> Scan:
+        return choose_series(self.open_study(channel.path), wanted, channel.series).load()
+
+    def _channel(self, contrast: str) -> Channel:
+        for name, channel in self.channels.items():
+            if _contrast_key(name) == _contrast_key(contrast):
+                return channel
+        raise UQViewerError(
+            f"It has no {contrast} image (its channels: {', '.join(self.channels) or 'none'}); "
+            "add one, or correct the channel's name."
+        )
+
+
+def _contrast_key(name: str) -> str:
+    """The same for T2, t2w and T2-weighted, and for ADC and "ADC map"."""
+    return re.sub(r"(?<=\d)w(eighted|i)?$|map$", "", re.sub(r"[\W_]", "", name.casefold()))
