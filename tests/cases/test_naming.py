@@ -2,13 +2,15 @@ import itertools
 
 import numpy as np
 import pytest
+import SimpleITK
 
 from tests.support.cases import GRID, PELVIC, WANTED, noise, organs, save
 from tests.support.data import COHORT, make_grid
-from uqviewer.cases.drawing import from_values
+from uqviewer.cases.drawing import drawing_of
 from uqviewer.cases.naming import labels_of, parse_names
 from uqviewer.cases.sources import read_cases
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.reading import open_contours
 from uqviewer.imaging.scan import Scan
 
 SCAN = Scan.from_array(noise(0), GRID)
@@ -16,9 +18,15 @@ OURS = ["CTV", "Bladder", "Rectum"]
 WRONG_ORDERS = list(itertools.permutations((1, 2, 3)))[1:]
 
 
-def mapped(labels, theirs=(), rules=(), ours=OURS, scan=SCAN):
-    numbering = {name: (value,) for value, name in enumerate(theirs, start=1)}
-    return labels_of(from_values(labels, numbering), ours, parse_names(rules), scan)
+@pytest.fixture
+def mapped(tmp_path):
+    def read(labels, theirs=(), rules=(), ours=OURS, scan=SCAN, file="labels.nii"):
+        save(tmp_path / file, labels, grid=scan.grid)
+        numbering = {name: (value,) for value, name in enumerate(theirs, start=1)}
+        drawing = drawing_of(open_contours(tmp_path / file), numbering)
+        return labels_of(drawing, ours, parse_names(rules), scan)
+
+    return read
 
 
 @pytest.mark.parametrize(
@@ -33,8 +41,8 @@ def mapped(labels, theirs=(), rules=(), ours=OURS, scan=SCAN):
         ((1, 0, 2), [], ["Bladder="], (1, 0, 3)),
     ],
 )
-def test_labels_are_mapped_by_name(values, theirs, rules, expected):
-    labels = np.array([0, *values])[organs()]
+def test_labels_are_mapped_by_name(mapped, values, theirs, rules, expected):
+    labels = np.array([0, *values], np.int16)[organs()]
     assert np.array_equal(mapped(labels, theirs, rules), organs(*expected))
 
 
@@ -42,30 +50,30 @@ def test_labels_are_mapped_by_name(values, theirs, rules, expected):
     ("labels", "theirs", "rules", "message"),
     [
         (organs(), ["PZ", "Bladder", "Rectum"], [], r"called CTV \(it has PZ, Bladder, Rectum\)"),
-        (organs(), ["CTV-5", "Bladder", "Rectum"], [], "no structure called CTV"),
+        (organs(), ["CTV+5", "Bladder", "Rectum"], [], "no structure called CTV"),
         (organs(), ["ctv", "Bladder", "Rectum", "C T V"], [], "Both ctv and C T V could be CTV"),
         (organs(), ["CTV", "Bladder"], ["Rectum="], "value 3, which the source does not name"),
         (organs(), ["CTV", "Bladder", "ignore"], ["Rectum="], "labelled 'ignore'"),
         (organs(), [], ["CTV=2"], "no structure called Bladder"),
         (organs(), [], ["Liver=2"], "Liver, which the model does not have"),
         (organs(rectum=4), [], [], "value 4 where 0 to 3"),
-        (organs() / 2, [], [], "not all whole numbers"),
+        (organs() / 2, [], [], "not a label map"),
     ],
 )
-def test_what_is_in_doubt_is_refused(labels, theirs, rules, message):
+def test_what_is_in_doubt_is_refused(mapped, labels, theirs, rules, message):
     with pytest.raises(UQViewerError, match=message):
         mapped(labels, theirs, rules)
 
 
 @pytest.mark.parametrize("order", WRONG_ORDERS)
-def test_nameless_labels_in_another_order_are_refused(order):
+def test_nameless_labels_in_another_order_are_refused(mapped, order):
     with pytest.raises(UQViewerError, match="in another order"):
         mapped(organs(*order))
     assert np.array_equal(mapped(organs(*order), ours=["A", "B", "C"]), organs(*order))
 
 
 @pytest.mark.real_data
-def test_anatomy_tells_the_right_order_from_every_wrong_one_on_real_scans():
+def test_anatomy_tells_the_right_order_from_every_wrong_one_on_real_scans(mapped):
     for case in read_cases(COHORT)[::4]:
         scan, labels = case.load(PELVIC, WANTED)
         for order in WRONG_ORDERS:
@@ -79,3 +87,18 @@ def test_labels_of_another_scan_are_refused(tmp_path):
     (tmp_path / "cases.csv").write_text("patient,image,label\nA,i.nii,l.nii")
     with pytest.raises(UQViewerError, match=r"Line 2 of cases.csv: .* not on the grid"):
         read_cases(tmp_path)[0].load(PELVIC, WANTED)
+
+
+def test_a_lone_mask_goes_by_its_files_name(mapped):
+    assert np.array_equal(mapped(organs(0, 1, 0), file="p1_bladder.nii"), organs(0, 2, 0))
+
+
+def test_a_file_and_its_source_must_agree_on_the_numbers(tmp_path):
+    image = SimpleITK.GetImageFromArray(organs())
+    image.SetMetaData("Segment0_Name", "Bladder")
+    image.SetMetaData("Segment0_LabelValue", "1")
+    image.SetMetaData("Segment0_Layer", "0")
+    SimpleITK.WriteImage(image, tmp_path / "l.seg.nrrd")
+    numbering = {"CTV": (1,), "Bladder": (2,), "Rectum": (3,)}
+    with pytest.raises(UQViewerError, match="calls the value 1 Bladder"):
+        drawing_of(open_contours(tmp_path / "l.seg.nrrd"), numbering)

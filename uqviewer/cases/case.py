@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uqviewer.cases.drawing import Drawing, Numbering, read_drawing
+from uqviewer.cases.drawing import Numbering, drawing_of
 from uqviewer.cases.naming import Names, labels_of
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.reading import open_contours
+from uqviewer.formats.contours.regions import Contours
+from uqviewer.formats.series import Series
 from uqviewer.formats.study import Study, open_study
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
 from uqviewer.networks.settings import InputSettings
+from uqviewer.triage.companions import find_companions
 from uqviewer.triage.suitability import choose_series
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
@@ -49,7 +53,7 @@ class Case:
     #: Whether the scan itself is the channel of the model's contrast, rather than `image`.
     scan_among_channels: bool = False
     #: Reads labels that are not in a file.
-    stored: Callable[[Scan], Drawing] | None = field(default=None, repr=False, compare=False)
+    stored: Callable[[Scan], Contours] | None = field(default=None, repr=False, compare=False)
     #: The cases of one source share this, so that a folder with many of them is listed once.
     open_study: Callable[[Path], Study] = field(default=open_study, repr=False, compare=False)
 
@@ -61,38 +65,45 @@ class Case:
             raise UQViewerError(f"{self.place}: {error}") from error
 
     def _load(self, structures: Sequence[str], wanted: InputSettings) -> tuple[Scan, Labels]:
-        scan = self._scan(wanted)
+        contours = open_contours(self.label) if self.label and self.split != FOREIGN else None
+        scan = self._scan(wanted, contours.series_uids if contours else frozenset())
         if self.stored:
-            drawing = self.stored(scan)
-        elif self.label and self.split != FOREIGN:
-            drawing = read_drawing(self.label, scan, self.numbering)
-        else:
+            contours = self.stored(scan)
+        if contours is None:
             return scan, np.zeros(scan.grid.shape, np.uint8)
-        return scan, labels_of(drawing, structures, self.names, scan)
+        return scan, labels_of(drawing_of(contours, self.numbering), structures, self.names, scan)
 
-    def _scan(self, wanted: InputSettings) -> Scan:
-        own = Channel(self.image, self.series)
+    def _scan(self, wanted: InputSettings, drawn_on: frozenset[str]) -> Scan:
+        own: Channel | None = Channel(self.image, self.series)
         if self.scan_among_channels:
             own = self._channel(wanted.contrast)
-        scan = self._read(own, wanted)
-        companions = []
-        for contrast in wanted.companions:
-            other = self._read(
-                self._channel(contrast), wanted.changed(contrast=contrast, companions=())
-            )
-            companions.append(
-                replace(other, acquisition=replace(other.acquisition, contrast=contrast))
-            )
-        return replace(scan, companions=tuple(companions)) if companions else scan
+        if own is None:
+            raise self._lacks(wanted.contrast)
+        study = self.open_study(own.path)
+        ids = [each.id for each in study.series if each.identity.series_uid in drawn_on - {""}]
+        series = choose_series(study, wanted, own.series or (ids[0] if len(ids) == 1 else None))
+        companions = [self._companion(study, series, wanted, each) for each in wanted.companions]
+        return replace(series.load(), companions=tuple(each.load() for each in companions))
 
-    def _read(self, channel: Channel, wanted: InputSettings) -> Scan:
-        return choose_series(self.open_study(channel.path), wanted, channel.series).load()
+    def _companion(
+        self, study: Study, series: Series, wanted: InputSettings, contrast: str
+    ) -> Series:
+        channel, alone = self._channel(contrast), wanted.changed(companions=(contrast,))
+        if channel and channel.path != study.path:
+            other = self.open_study(channel.path)
+            return choose_series(other, wanted.changed(contrast=contrast), channel.series)
+        if channel and channel.series:
+            return find_companions(study, series, alone, [channel.series])[0]
+        if self.scan_among_channels or not series.is_dicom:
+            raise self._lacks(contrast)
+        return find_companions(study, series, alone)[0]
 
-    def _channel(self, contrast: str) -> Channel:
-        for name, channel in self.channels.items():
-            if _contrast_key(name) == _contrast_key(contrast):
-                return channel
-        raise UQViewerError(
+    def _channel(self, contrast: str) -> Channel | None:
+        by_key = {_contrast_key(name): channel for name, channel in self.channels.items()}
+        return by_key.get(_contrast_key(contrast))
+
+    def _lacks(self, contrast: str) -> UQViewerError:
+        return UQViewerError(
             f"It has no {contrast} image (its channels: {', '.join(self.channels) or 'none'}); "
             "add one, or correct the channel's name."
         )

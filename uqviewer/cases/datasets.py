@@ -1,7 +1,7 @@
 """Folders laid out for the Medical Segmentation Decathlon or for nnU-Net (versions 1 and 2)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ConfigDict, Field, NonNegativeInt
@@ -85,7 +85,7 @@ def read_dataset(path: Path) -> list[Case]:
 
 def _entries(description: Description, folder: Path) -> Iterator[tuple[str, list[Path], Path]]:
     """Each labelled case's split where that is given, its image or images, and its labels."""
-    listed = {
+    listed: dict[str, Sequence[Files | str]] = {
         "": [*description.dataset.values(), *description.training],
         VALIDATION: description.validation,
         TEST: description.test,
@@ -109,7 +109,7 @@ def _pairs(images: Path, labels: Path) -> Iterator[tuple[Path, Path]]:
 
 def _channels(images: list[Path], contrasts: dict[int, str]) -> dict[str, Channel]:
     """Decathlon keeps the channels in one 4D file, and nnU-Net in files ending _0000, _0001."""
-    image, channels = images[0], {}
+    image, channels = images[0], dict[str, Channel]()
     stem, stacked = _stem(image.name), len(images) == 1 and image.exists()
     for index, contrast in sorted(contrasts.items()):
         if stacked:

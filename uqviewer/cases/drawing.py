@@ -1,17 +1,12 @@
 """What a source has drawn on one scan, under the source's own names."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-
-import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.files import File
-from uqviewer.formats.study import file_volumes
-from uqviewer.imaging.arrays import Array, Mask
-from uqviewer.imaging.scan import Scan
+from uqviewer.formats.contours.names import structures_named
+from uqviewer.formats.contours.regions import Contours, Region
 
 #: Each structure's name, and the label values that make it up.
 Numbering = Mapping[str, tuple[int, ...]]
@@ -22,45 +17,49 @@ UNLABELLED = "ignore"
 
 @dataclass(frozen=True)
 class Drawing:
-    """Masks are made on request, as a structure set holds many that nobody wants here."""
-
-    masks: Mapping[str, Callable[[], Mask]]
+    contours: Contours
+    parts: Mapping[str, list[Region]]
     #: False where the names are only label values: "1", "2" and so on.
     named: bool = True
 
 
-def read_drawing(path: Path, scan: Scan, numbering: Numbering) -> Drawing:
-    drawn = file_volumes(File(str(path)))[0].load()
-    if not scan.grid.matches(drawn.grid):
-        raise UQViewerError(
-            f"The labels in {path} are not on the grid of the image; export them on its grid."
-        )
-    return from_values(drawn.voxels, numbering)
-
-
-def drawn_names(path: Path) -> list[str]:
-    return []
-
-
-def from_values(labels: Array, numbering: Numbering) -> Drawing:
-    found = np.unique(labels[labels != 0])
-    if (found != np.rint(found)).any() or (found < 0).any():
-        raise UQViewerError(
-            "Its labels are not all whole numbers from 0 up; export them without interpolation."
-        )
-    present = set(map(int, found))
-    if not numbering:
-        return Drawing({str(n): partial(np.equal, labels, n) for n in sorted(present)}, False)
-    if unnamed := present.difference(*numbering.values()):
-        raise UQViewerError(
-            f"Its labels have the value {min(unnamed)}, which the source does not name; name it."
-        )
-    if present.intersection(numbering.get(UNLABELLED, ())):
-        raise UQViewerError("Part of it is labelled 'ignore'; label it whole, or leave it out.")
-    return Drawing(
-        {
-            name: partial(np.isin, labels, values)
-            for name, values in numbering.items()
-            if name != UNLABELLED
+def drawing_of(contours: Contours, numbering: Numbering) -> Drawing:
+    """`numbering` is what the source says of a label map's values outside the file."""
+    is_map = contours.identity is None
+    if numbering and is_map:
+        return Drawing(contours, _numbered(contours, numbering))
+    parts = defaultdict(list)
+    for region in contours.regions:
+        # Planning systems leave a template's structures in the set, drawn or not.
+        if is_map or not region.empty:
+            parts[region.name or str(region.number)].append(region)
+    if not is_map:
+        # Two of one name are two opinions, and must not be joined.
+        parts |= {
+            f"{name} #{region.number}": [region]
+            for name in [name for name, regions in parts.items() if len(regions) > 1]
+            for region in parts.pop(name)
         }
-    )
+    return Drawing(contours, parts, any(region.name for region in contours.regions))
+
+
+def _numbered(contours: Contours, numbering: Numbering) -> dict[str, list[Region]]:
+    parts: dict[str, list[Region]] = {name: [] for name in numbering}
+    for region in contours.regions:
+        owners = [name for name, values in numbering.items() if region.number in values]
+        if not (owners or region.empty):
+            raise UQViewerError(
+                f"Its labels have the value {region.number}, which the source does not name; "
+                "name it."
+            )
+        claimed = structures_named(region.name, list(numbering))
+        if claimed and not set(claimed) & set(owners):
+            raise UQViewerError(
+                f"The file calls the value {region.number} {region.name}, and the source numbers "
+                "that structure differently; correct the source."
+            )
+        for name in owners:
+            parts[name].append(region)
+    if parts.pop(UNLABELLED, None):
+        raise UQViewerError("Part of it is labelled 'ignore'; label it whole, or leave it out.")
+    return parts

@@ -1,12 +1,15 @@
 """From a source's structures to a model's, by name."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from uqviewer.cases.drawing import Drawing
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.names import match_regions, structures_named
+from uqviewer.formats.contours.reading import candidates
+from uqviewer.formats.contours.regions import NOTHING, PlaceInDoubt, Region
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 
@@ -14,13 +17,12 @@ from uqviewer.imaging.scan import Scan
 #: source's names, to be joined. The first that a case has is used, and one with no names is empty.
 Names = Mapping[str, Sequence[Sequence[str]]]
 
-SYNONYMS = {"prostate": "ctv", "ctvp": "ctv", "urinarybladder": "bladder"}
 #: Where a label map names nothing, anatomy can still show that its numbers are in another order.
 #: The first structure's centre lies further along an LPS axis than the second's.
 ANATOMY = (
-    ("bladder", "ctv", 2, "above"),
-    ("rectum", "ctv", 1, "behind"),
-    ("rectum", "bladder", 1, "behind"),
+    ("Bladder", "CTV", 2, "above"),
+    ("Rectum", "CTV", 1, "behind"),
+    ("Rectum", "Bladder", 1, "behind"),
 )
 NAMES_LISTED = 30
 
@@ -54,69 +56,92 @@ def labels_of(drawing: Drawing, structures: Sequence[str], names: Names, scan: S
     by_order = not (drawing.named or any(way for ways in rules.values() for way in ways))
     if by_order:
         # What the source is said to lack takes no number.
-        drawn = [name for name in structures if name_key(name) not in rules]
-        rules |= {name_key(name): [[str(n)]] for n, name in enumerate(drawn, start=1)}
-        if beyond := [value for value in drawing.masks if int(value) > len(drawn)]:
-            raise UQViewerError(
-                f"Its labels have no names, and the value {beyond[0]} where 0 to {len(drawn)} "
-                f"are expected; say what the values are, as in --names {structures[0]}={beyond[0]}."
-            )
-    labels = np.zeros(scan.grid.shape, np.uint8)
-    for value, structure in enumerate(structures, start=1):
-        for part in _parts(structure, rules.get(name_key(structure)), drawing):
-            labels[drawing.masks[part]() & (labels == 0)] = value
+        chosen = _in_order(drawing, [name for name in structures if name_key(name) not in rules])
+    else:
+        chosen = {name: _regions(name, rules.get(name_key(name)), drawing) for name in structures}
+    by_value = {value: chosen.get(name, []) for value, name in enumerate(structures, start=1)}
+    labels = _drawn(drawing, by_value, scan)
     if by_order:
         _refuse_disorder(labels, structures, scan)
     return labels
 
 
-def _parts(structure: str, ways: Sequence[Sequence[str]] | None, drawing: Drawing) -> list[str]:
+def _drawn(drawing: Drawing, chosen: Mapping[int, Sequence[Region]], scan: Scan) -> Labels:
+    contours = drawing.contours
+    astray = UQViewerError(
+        f"The labels in {contours.name} are not on the grid of the image; export them on its grid."
+    )
+    try:
+        patches = contours.patches(scan, (r for regions in chosen.values() for r in regions))
+    except PlaceInDoubt as error:
+        raise astray from error
+    # A label map names no patient, so one that needs cutting or resampling may be another's.
+    if contours.identity is None and any(patch.notes for patch in patches):
+        raise astray
+    values = (value for value, regions in chosen.items() for _ in regions)
+    labels = np.zeros(scan.grid.shape, np.uint8)
+    for value, patch in reversed(list(zip(values, patches, strict=True))):
+        labels[patch.box][patch.mask] = value
+    return labels
+
+
+def _in_order(drawing: Drawing, structures: Sequence[str]) -> dict[str, list[Region]]:
+    chosen = candidates(drawing.contours, structures) if structures else {}
+    for region in drawing.contours.regions:
+        if not any(region in regions for regions in chosen.values()):
+            raise UQViewerError(
+                f"Its labels have no names, and the value {region.number} where 0 to "
+                f"{len(structures)} are expected; say what each is with --names NAME=VALUE."
+            )
+    return chosen
+
+
+def _regions(
+    structure: str, ways: Sequence[Sequence[str]] | None, drawing: Drawing
+) -> list[Region]:
+    parts = drawing.parts
     for way in ways or [[structure]]:
         if not drawing.named and all(map(str.isdecimal, way)):
             # A label map cannot tell a structure that is out of view from one that is not drawn.
-            return [str(int(part)) for part in way if str(int(part)) in drawing.masks]
+            return [region for value in way for region in parts.get(str(int(value)), [])]
         # "CTV+5" may be one name rather than two.
-        for parts in (["+".join(way)], way) if len(way) > 1 else (way,):
-            found = [_find(part, drawing.masks, synonyms=not ways) for part in parts]
+        for names in (["+".join(way)], way) if len(way) > 1 else (way,):
+            found = [_find(name, list(parts), loosely=not ways) for name in names]
             if None not in found:
-                return list(filter(None, found))
+                return [region for name in found if name for region in parts[name]]
     sought = " or ".join(map("+".join, ways)) if ways else structure
-    held = ", ".join(list(drawing.masks)[:NAMES_LISTED]) or "nothing"
+    held = ", ".join(list(parts)[:NAMES_LISTED]) or "nothing"
     raise UQViewerError(
         f"It has no structure called {sought} (it has {held}); say which one it is with "
         f"--names {structure}=NAME, or that it is not drawn with --names {structure}=."
     )
 
 
-def _find(name: str, held: Collection[str], synonyms: bool) -> str | None:
-    for key in (str, name_key, _meaning) if synonyms else (str, name_key):
-        found = [each for each in held if key(each) == key(name)]
-        if len(found) > 1:
-            raise UQViewerError(
-                f"Both {found[0]} and {found[1]} could be {name}; choose one with --names."
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def _meaning(name: str) -> str:
-    return SYNONYMS.get(name_key(name), name_key(name))
+def _find(name: str, held: Sequence[str], loosely: bool) -> str | None:
+    found = [name] if name in held else [each for each in held if name_key(each) == name_key(name)]
+    if loosely and not found:
+        regions = [Region(0, each, draw=lambda scan: NOTHING) for each in held]
+        found = [region.name for region in match_regions(regions, [name])[name]]
+    if len(found) > 1:
+        raise UQViewerError(
+            f"Both {found[0]} and {found[1]} could be {name}; choose with --names {name}=NAME."
+        )
+    return found[0] if found else None
 
 
 def _refuse_disorder(labels: Labels, structures: Sequence[str], scan: Scan) -> None:
-    values = {_meaning(name): value for value, name in enumerate(structures, start=1)}
     drawn = np.argwhere(labels)
     owners = labels[tuple(drawn.T)]
-    centres_mm = {
-        name: scan.grid.to_patient_mm(drawn[owners == value].mean(axis=0))
-        for name, value in values.items()
+    organs = {
+        organ: (f"{value} ({name})", scan.grid.to_patient_mm(drawn[owners == value].mean(axis=0)))
+        for value, name in enumerate(structures, start=1)
         if value in owners
+        for organ in structures_named(name, ("CTV", "Bladder", "Rectum"))
     }
     for one, other, axis, side in ANATOMY:
-        if {one, other} <= set(centres_mm) and centres_mm[one][axis] < centres_mm[other][axis]:
-            first, second = (f"{values[n]} ({structures[values[n] - 1]})" for n in (one, other))
+        if {one, other} <= set(organs) and organs[one][1][axis] < organs[other][1][axis]:
             raise UQViewerError(
-                f"Its labels have no names, and {first} does not lie {side} {second}, so they "
-                f"are in another order; say what each value is, as in --names {structures[0]}=2."
+                f"Its labels have no names, and {organs[one][0]} does not lie {side} "
+                f"{organs[other][0]}, so they are in another order; say what each value is with "
+                "--names NAME=VALUE."
             )

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from uqviewer.cases.case import Case
-from uqviewer.cases.drawing import Drawing, from_values
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.regions import Contours, Patch, Region, patches_of
 from uqviewer.imaging.scan import Scan
 from uqviewer.review.dossier import review_key
 from uqviewer.review.store.store import SHORT_KEY, Store
@@ -33,7 +33,7 @@ def approved_reviews(store: Store) -> list[Case]:
     ]
 
 
-def _approved(store: Store, key: str, names: list[str], scan: Scan) -> Drawing:
+def _approved(store: Store, key: str, names: list[str], scan: Scan) -> Contours:
     if review_key(scan, names) != key:
         raise UQViewerError(
             f"{scan.identity.source} no longer holds the scan that was reviewed; restore it, "
@@ -43,5 +43,12 @@ def _approved(store: Store, key: str, names: list[str], scan: Scan) -> Drawing:
     # A window may be editing it while the cases are being read.
     if len(review.approvals) < len(names):
         raise UQViewerError("Its approval has been withdrawn; run this again.")
-    numbering = {name: (value,) for value, name in enumerate(names, start=1)}
-    return from_values(review.labels, numbering)
+    values = range(1, len(names) + 1)
+    drawn = zip(values, names, patches_of(review.labels, values), strict=True)
+    return Contours(
+        key, tuple(Region(n, name, draw=partial(_as_is, patch)) for n, name, patch in drawn)
+    )
+
+
+def _as_is(patch: Patch, scan: Scan) -> Patch:
+    return patch

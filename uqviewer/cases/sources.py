@@ -8,12 +8,14 @@ from pathlib import Path
 
 from uqviewer.cases.case import FOREIGN, Case
 from uqviewer.cases.datasets import DESCRIPTION_FILE, read_dataset
-from uqviewer.cases.drawing import UNLABELLED, drawn_names
+from uqviewer.cases.drawing import UNLABELLED, drawing_of
+from uqviewer.cases.folders import read_folder
 from uqviewer.cases.naming import Names, name_key
 from uqviewer.cases.reviews import approved_reviews
 from uqviewer.cases.splits import split_by_patient
 from uqviewer.cases.table import read_table
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.study import open_study
 from uqviewer.review.store.store import Store
 
@@ -44,12 +46,16 @@ def structure_names(cases: list[Case]) -> tuple[str, ...]:
     labelled = [case for case in cases if case.split != FOREIGN]
     if labelled and labelled[0].names:
         return tuple(name for name, ways in labelled[0].names.items() if any(ways))
-    held = [
-        {name_key(name): name for name in case.numbering or drawn_names(case.label or Path())}
-        for case in labelled
-    ]
+    held = [{name_key(name): name for name in _names(case)} for case in labelled]
     shared = set(held[0]).intersection(*held) - {UNLABELLED} if held else set()
     return tuple(name for key, name in held[0].items() if key in shared) if shared else ()
+
+
+def _names(case: Case) -> list[str]:
+    if case.numbering or not case.label:
+        return list(case.numbering)
+    drawing = drawing_of(open_contours(case.label), {})
+    return list(drawing.parts) if drawing.named else []
 
 
 def _cases(path: Path) -> list[Case]:
@@ -61,4 +67,4 @@ def _cases(path: Path) -> list[Case]:
         for file in path.iterdir():
             if file.name.lower() == name:
                 return _cases(file)
-    return []
+    return read_folder(path)

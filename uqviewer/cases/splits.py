@@ -22,8 +22,8 @@ def split_by_patient(cases: Sequence[Case]) -> list[Case]:
     patients = [patient_key(case.patient) for case in cases]
     copies = _repeats(_marks(case) for case in cases)
     together = DisjointSet(patients)
-    for one, other in copies:
-        together.merge(patients[one], patients[other])
+    for first, later in copies:
+        together.merge(patients[first], patients[later])
     leaders = {key: min(group) for group in together.subsets() for key in group}
     given = {case.split for case in cases}
     splits = _draw(
@@ -40,7 +40,7 @@ def split_by_patient(cases: Sequence[Case]) -> list[Case]:
         (returns, "are of one patient; keep a patient's scans in one split"),
         (copies, "show the same image; remove one of them"),
     ):
-        for one, other in ((cases[a], cases[b]) for a, b in pairs):
+        for one, other in ((cases[first], cases[later]) for first, later in pairs):
             if one.split != other.split:
                 raise UQViewerError(
                     f"{one.place} ({one.split}) and {other.place} ({other.split}) {fault}."
