@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from uqviewer.inference.prediction import Prediction
 from uqviewer.triage.profile import Profile
-from uqviewer.triage.slices import expected_dice, slice_scores
+from uqviewer.triage.slices import own_dice, slice_scores
 from uqviewer.triage.verdict import Verdict, judge
 
 
@@ -15,7 +15,7 @@ class StructureAssessment:
     slice_scores: tuple[float, ...]
     #: A slice that is not listed is not thereby right.
     flagged_slices: tuple[int, ...]
-    #: For the whole structure, by the model's own probabilities; 0 if it was not found.
+    #: For the whole structure, by the model's probabilities and the profile; 0 if it was not found.
     expected_dice: float
 
 
@@ -33,10 +33,14 @@ def assess(prediction: Prediction, profile: Profile) -> Assessment:
         prediction.model.structures,
         prediction.volumes_ml,
         slice_scores(prediction).tolist(),
-        expected_dice(prediction.slices).tolist(),
+        own_dice(prediction.slices).tolist(),
         strict=True,
     ):
-        threshold = profile.structures[structure.name].slice_threshold
-        flagged = tuple(index for index, score in enumerate(scores) if score > threshold)
-        structures[structure.name] = StructureAssessment(volume_ml, tuple(scores), flagged, dice)
+        limits = profile.structures[structure.name]
+        flagged = tuple(
+            index for index, score in enumerate(scores) if score > limits.slice_threshold
+        )
+        structures[structure.name] = StructureAssessment(
+            volume_ml, tuple(scores), flagged, limits.expected_dice(dice)
+        )
     return Assessment(profile, judge(prediction, profile), structures)

@@ -1,17 +1,33 @@
 """The thresholds that turn a Prediction into flags and a verdict."""
 
 import os
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.output import require_room, staged
 from uqviewer.networks.folder import PROFILE_FILE, Model
 from uqviewer.networks.settings import ModelSettings
+from uqviewer.triage.familiarity import KnownFeatures
+from uqviewer.triage.traits import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 
-PixelMeasure = Literal["binary_entropy", "van_lente_entropy"]
+FINGERPRINT_DIGITS = 10
+
+PixelMeasure = Literal["binary_entropy", "blended_entropy", "van_lente_entropy"]
+Value = TypeVar("Value")
 
 
 class PixelThresholds(Document):
@@ -19,35 +35,96 @@ class PixelThresholds(Document):
 
     # Flags probabilities between 0.2 and 0.8.
     binary_entropy: float = Field(default=0.5, ge=0, le=0.694)
+    # The same, after blending the probabilities with those of the neighbouring slices.
+    blended_entropy: float = Field(default=0.5, ge=0, le=0.694)
     # The paper's value, which flags probabilities between 0.17 and 0.61.
     van_lente_entropy: float = Field(default=0.30, ge=0, le=0.368)
+
+
+def _plain(typed: object) -> object:
+    return typed.strip().lower().replace(" ", "_") if isinstance(typed, str) else typed
+
+
+def _checked(traits: Mapping[str, Trait], ranges: dict[str, Range]) -> dict[str, Range]:
+    """A misspelt trait would switch its check off unseen."""
+    ranges = _respelt(ranges, traits)
+    for name, (low, high) in ranges.items():
+        if name not in traits:
+            raise ValueError(f"{name} is not one of {', '.join(traits)}")
+        if low >= high:
+            raise ValueError(f"the range of {name} must run from low to high")
+    return ranges
+
+
+def _respelt(typed: Mapping[str, Value], names: Collection[str]) -> dict[str, Value]:
+    """Keys take the letter case of `names`, unless that would merge two of them."""
+    ours = {name.casefold(): name for name in names}
+    found = {
+        key if key in names else ours.get(key.strip().casefold(), key): value
+        for key, value in typed.items()
+    }
+    return found if len(found) == len(typed) else dict(typed)
 
 
 class StructureLimits(Document):
     #: A slice whose expected Dice loss is above this is flagged.
     slice_threshold: float = Field(ge=0, le=1)
+    #: How many times the loss that the model expects of the whole structure, it really loses.
+    dice_loss_factor: PositiveFloat
     #: Under this expected Dice for the whole structure, the scan gets a caution.
     min_expected_dice: float = Field(ge=0, le=1)
     min_volume_ml: PositiveFloat
     max_volume_ml: PositiveFloat
+    traits: Annotated[dict[str, Range], AfterValidator(partial(_checked, STRUCTURE_TRAITS))]
+
+    @model_validator(mode="after")
+    def _volumes_in_order(self) -> Self:
+        if self.min_volume_ml >= self.max_volume_ml:
+            raise ValueError("min_volume_ml is not under max_volume_ml")
+        return self
+
+    def expected_dice(self, own_dice: float) -> float:
+        return max(0.0, 1 - self.dice_loss_factor * (1 - own_dice)) if own_dice else 0.0
 
 
 class Profile(Document):
     format_version: Literal[1]
-    name: str
-    model_sha256: str
-    pixel_measure: PixelMeasure = "binary_entropy"
+    name: str = Field(min_length=1)
+    revision: PositiveInt = 1
+    model_sha256: Annotated[str, BeforeValidator(_plain)]
+    pixel_measure: Annotated[PixelMeasure, BeforeValidator(_plain)] = "binary_entropy"
     pixel_thresholds: PixelThresholds = PixelThresholds()
     #: Limits on mean mutual information over the undecided voxels, in nats.
     caution_mi: PositiveFloat
     out_of_distribution_mi: PositiveFloat
+    #: Limits on the distance from `known_features`.
+    caution_distance: PositiveFloat
+    out_of_distribution_distance: PositiveFloat
     structures: dict[str, StructureLimits]
+    image_traits: Annotated[dict[str, Range], AfterValidator(partial(_checked, IMAGE_TRAITS))]
+    #: Short hashes of the scans that set the limits, so that a report on the same scans says so.
+    set_on: tuple[Annotated[str, Field(min_length=FINGERPRINT_DIGITS)], ...] = ()
+    known_features: KnownFeatures
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:
-        if self.caution_mi > self.out_of_distribution_mi:
-            raise ValueError("caution_mi is above out_of_distribution_mi")
+        for score in ("mi", "distance"):
+            caution, out = f"caution_{score}", f"out_of_distribution_{score}"
+            if getattr(self, caution) > getattr(self, out):
+                raise ValueError(f"{caution} is above {out}")
         return self
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, revision {self.revision}"
+
+    def named(self, name: str, after: "Profile | None" = None) -> Self:
+        """The next revision of `after` if it has this name, and otherwise the first."""
+        name = name.strip()
+        if not (name and name.isprintable()):
+            raise UQViewerError("A profile needs a name on one line; give it one.")
+        revision = after.revision + 1 if after and after.name == name else 1
+        return self.changed(name=name, revision=revision)
 
     @property
     def pixel_threshold(self) -> float:
@@ -66,6 +143,11 @@ class Profile(Document):
         limits = self.structures[structure].changed(slice_threshold=dice_loss)
         return self.changed(structures={**self.structures, structure: limits})
 
+    def with_caution_mi(self, nats: float) -> Self:
+        return self.changed(
+            caution_mi=nats, out_of_distribution_mi=max(nats, self.out_of_distribution_mi)
+        )
+
     def require_model(self, model: ModelSettings) -> None:
         """Limits describe one set of weights, and mean nothing with another."""
         if self.model_sha256 != model.weights_sha256:
@@ -82,7 +164,29 @@ class Profile(Document):
 
 
 def open_profile(model: Model, path: str | os.PathLike[str] | None = None) -> Profile:
-    """The profile at `path`, or the model's own."""
+    """The profile at `path`, or the model's own. An ensemble's is that of its first member."""
     profile = Profile.read(model.folder / PROFILE_FILE if path is None else Path(path))
+    names = [structure.name for structure in model.settings.structures]
+    profile = profile.changed(structures=_respelt(profile.structures, names))
+    if path is None and model.members:
+        profile.require_model(model.members[0].settings)
+        profile = profile.changed(model_sha256=model.settings.weights_sha256)
     profile.require_model(model.settings)
+    return profile
+
+
+def require_profile_room(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() != ".json":
+        raise UQViewerError(f"A profile is a JSON file, and {path} is not; end its name in .json.")
+    require_room(path.parent, [path.name], overwrite)
+
+
+def save_profile(profile: Profile, path: Path, overwrite: bool = False) -> Profile:
+    """Returns it as saved: over a profile of the same name, its revision is a later one."""
+    require_profile_room(path, overwrite)
+    with suppress(UQViewerError):
+        following = profile.named(profile.name, after=Profile.read(path))
+        profile = max(profile, following, key=lambda each: each.revision)
+    with staged(path.parent, overwrite) as scratch:
+        profile.write(scratch / path.name)
     return profile

@@ -1,0 +1,1 @@
+"""Tables and plots of an Evaluation, as CSV files and one HTML page."""

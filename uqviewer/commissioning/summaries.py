@@ -1,0 +1,134 @@
+"""What is kept of each scan of a cohort. No threshold enters it, so all can be tuned afterwards."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import ConfigDict
+
+from uqviewer.commissioning.shifts import Shift
+from uqviewer.documents import Document
+from uqviewer.inference.prediction import Sampling
+from uqviewer.networks.settings import ModelSettings
+from uqviewer.triage.evidence import Evidence
+
+EVALUATION_FILE = "evaluation.json"
+
+OUTCOMES = ("TN", "FP", "FN", "TP")
+SURFACE_TOLERANCE_MM = 2.0
+#: Leousi's box reaches this far past the reference, within the slice.
+BOX_MARGIN_MM = 5.0
+NEAR_CONTOUR_MM = 10.0
+BIN_NATS = 0.005
+#: Lower edges. Every threshold that is a multiple of BIN_NATS is counted exactly.
+NATS_BINS = np.round(np.arange(140) * BIN_NATS, 3)
+#: The same with finer bins near zero, where most pixels lie and a ranking must tell them apart.
+FINE_NATS_BINS = np.r_[0, np.geomspace(1e-8, BIN_NATS, 60)[:-1], NATS_BINS[1:]]
+#: Lower edges of minus the distance to the contour, which is a score like any other.
+CLOSENESS_BINS = np.linspace(-NEAR_CONTOUR_MM, 0, 201)[:-1]
+PROBABILITY_BINS = 10
+
+#: "usual" scans are measured in full, and "familiar" ones were trained on. The last three repeat
+#: a usual scan with another seed or a shift.
+Role = Literal["usual", "familiar", "foreign", "reseeded", "stress", "sweep"]
+Counts = tuple[tuple[int, ...], ...]
+
+
+class Measured(Document):
+    """NaN marks an undefined figure, and infinity the distance to a mask that is empty."""
+
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
+
+
+class StructureDetail(Measured):
+    #: For each name, one value per slice of the scan.
+    slices: dict[str, tuple[float, ...]]
+    #: For each pixel measure, (outcome, NATS_BINS) over the whole image.
+    pixels: dict[str, Counts]
+    #: For each pixel score, (right or wrong, bin) within NEAR_CONTOUR_MM of the model's contour.
+    near_contour: dict[str, Counts]
+    #: Per bin of PROBABILITY_BINS, in the same band: pixels, their summed probability, and how many
+    #: of them the reference holds.
+    reliability: tuple[tuple[float, ...], ...]
+
+
+class StructureScore(Measured):
+    #: The edges of the image that the reference reaches.
+    reference_edges: tuple[str, ...]
+    metrics: dict[str, float]
+    detail: StructureDetail | None
+
+
+class Measurement(Measured):
+    format_version: Literal[1]
+    #: A hash of the unshifted images.
+    fingerprint: str
+    sampling: Sampling
+    evidence: Evidence
+    mean_mi: float
+    mean_entropy: float
+    #: A structure that the reference lacks counts as not labelled, and is absent here.
+    structures: dict[str, StructureScore]
+
+
+class ScanSummary(Measured):
+    name: str
+    patient: str
+    image: Path
+    series: str | None
+    role: Role
+    shift: Shift | None
+    measured: Measurement
+
+    def metric(self, structure: str, name: str) -> float:
+        score = self.measured.structures.get(structure)
+        return score.metrics.get(name, np.nan) if score else np.nan
+
+
+class Failure(Document):
+    name: str
+    message: str
+
+
+class Evaluation(Measured):
+    format_version: Literal[1]
+    model: ModelSettings
+    sampling: Sampling
+    #: The split of the usual scans, or "all".
+    split: str
+    scans: tuple[ScanSummary, ...]
+    failures: tuple[Failure, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [structure.name for structure in self.model.structures]
+
+    @property
+    def labelled(self) -> list[str]:
+        return [name for name in self.names if self.details(name)]
+
+    @property
+    def usual(self) -> list[ScanSummary]:
+        return self.of("usual")
+
+    def of(self, role: Role) -> list[ScanSummary]:
+        return [scan for scan in self.scans if scan.role == role]
+
+    def details(self, structure: str) -> list[tuple[ScanSummary, StructureDetail]]:
+        """Of the usual scans on which the structure is labelled."""
+        scores = ((scan, scan.measured.structures.get(structure)) for scan in self.usual)
+        return [(scan, score.detail) for scan, score in scores if score and score.detail]
+
+    def harmed(self, structure: str, dice_cost: float) -> list[ScanSummary]:
+        """The stressed scans that lost more than this against their plain selves."""
+        plain = {scan.measured.fingerprint: scan.metric(structure, "dice") for scan in self.usual}
+        return [
+            scan
+            for scan in self.of("stress")
+            if plain[scan.measured.fingerprint] - scan.metric(structure, "dice") > dice_cost
+        ]
+
+
+def patients_of(scans: Sequence[ScanSummary]) -> list[str]:
+    return [scan.patient.casefold() for scan in scans]
