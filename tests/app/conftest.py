@@ -3,9 +3,9 @@ import multiprocessing
 import pytest
 
 from tests.support.window import Driver
-from uqviewer_app.window.launch import apply_theme
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
+from uqviewer_app.window.theme import apply_theme
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ class Driver:
         QTest.qWaitForWindowExposed(window)
 
     def dispose(self):
-        self.session.worker.close()
+        self.session.close()
         self.window.files.reading.abandon()
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -25,7 +25,7 @@ DISTINCT_MM2 = 8.0
 class Alternative:
     label: int
     title: str
-    #: Where it comes from: "like 5 of 24 passes".
+    #: Where it comes from: "5 of 24 passes".
     support: str
     box: Box
     #: The structure in the box, if this is taken.
@@ -33,17 +33,25 @@ class Alternative:
     #: The (row, column) pixels that taking it settles.
     zone: Mask = field(repr=False)
 
+    def on_slice(self, review: Review, index: int) -> Mask:
+        """The structure on a whole slice of the box, if this is taken."""
+        plane: Mask = review.labels[index] == self.label
+        plane[self.box[1:]][self.zone] = self.mask[index - self.box[0].start][self.zone]
+        return plane
+
     def take(self, review: Review) -> bool:
         review.begin_edit(Action.ALTERNATIVE)
         settle(review, self.label, self.box, self.mask, np.broadcast_to(self.zone, self.mask.shape))
         return review.finish_edit()
 
 
-def alternatives(review: Review, prediction: Prediction, finding: Finding) -> list[Alternative]:
+def alternatives(
+    review: Review, prediction: Prediction | None, finding: Finding
+) -> list[Alternative]:
     """Each differs visibly from the present contour and from the others. Smallest first."""
     if finding.kind is Kind.ISLAND:
         return _without_island(review, finding)
-    if not finding.kind.is_doubt:
+    if not (finding.kind.is_doubt and prediction):
         return []
     grid, label = review.grid, finding.label
     spacing_mm = grid.spacing_mm[1:]
@@ -71,7 +79,7 @@ def alternatives(review: Review, prediction: Prediction, finding: Finding) -> li
             found.append(Alternative(label, title, source, box, eased(mask), zone))
     for n, alike in _distinct(drawn[:, :, region], taken, MOST_ALTERNATIVES - len(found), least):
         mask = eased(drawn[n])
-        source = f"like {alike} of {passes} passes"
+        source = f"{alike} of {passes} passes"
         found.append(Alternative(label, _title(mask, present), source, box, mask, zone))
     return sorted(found, key=lambda each: np.count_nonzero(each.mask))
 
@@ -94,12 +102,12 @@ def _whole_slice_choices(review: Review, finding: Finding, box: Box) -> list[tup
     """The passes agree too well on where a structure ends, so the plain choices are added."""
     present = review.labels[box] == finding.label
     if present.any():
-        return [("No contour", "end one slice sooner", np.zeros_like(present))]
+        return [("No contour", "ends sooner", np.zeros_like(present))]
     beside = [n for n in (box[0].start - 1, box[0].stop) if 0 <= n < review.grid.shape[0]]
     for index in beside:
         if (neighbour := review.labels[index][box[1:]] == finding.label).any():
             copied = np.broadcast_to(neighbour, present.shape)
-            return [("Continue", f"a copy of slice {index + 1}", copied)]
+            return [("Carry on", f"as on slice {index + 1}", copied)]
     return []
 
 

@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import math
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.agreement import added_path_length_mm
+from uqviewer.imaging.agreement import added_path_length_mm, surface_dice
+from uqviewer.imaging.boxes import is_empty
+from uqviewer.imaging.counting import counted
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structures
 from uqviewer.inference.prediction import Prediction
@@ -17,12 +21,13 @@ from uqviewer.review.summary import EditSize, ReviewSummary, StructureSummary
 from uqviewer.review.worklist import Worklist
 from uqviewer.triage.assessment import Assessment, assess
 from uqviewer.triage.findings.doubts import find_doubts
-from uqviewer.triage.findings.finding import Finding
+from uqviewer.triage.findings.finding import TARGET_LABEL, Finding, middle
 from uqviewer.triage.profile import Profile
 from uqviewer.triage.verdict import Level
 
 # A longer wait between two actions is a pause, and counts only this much.
 LONGEST_LOOK_SECONDS = 60.0
+SURFACE_TOLERANCE_MM = 2.0
 
 
 def voxels_sha256(scan: Scan) -> str:
@@ -117,7 +122,7 @@ class Dossier:
         if self.review.base is not None and not self.prediction:
             found.append("The model's verdict and doubts are not available.")
         if count := len(self.worklist.open_findings(label)):
-            found.append(f"{self.name(label)} has {count} open finding{'s' * (count > 1)}.")
+            found.append(f"{self.name(label)} has {counted(count, 'open finding')}.")
         return found
 
     def approve(self, labels: Collection[int], reviewer: str, reason: str = "") -> None:
@@ -150,6 +155,28 @@ class Dossier:
             known = self._sizes[label] = review.versions[label], size
         return known[1]
 
+    def surface_dice(self, label: int) -> float:
+        """Between the model's contour and the present one. NaN if there is nothing to compare."""
+        review, box = self.review, self.review.box(label)
+        if review.base is None:
+            return math.nan
+        drawn, final = (labels[box] == label for labels in (review.base, review.labels))
+        return surface_dice(drawn, final, review.grid.spacing_mm, SURFACE_TOLERANCE_MM)
+
+    def key_slices(self, most: int) -> list[int]:
+        """The target's middle, the slices that were changed most, and those of the worst doubts."""
+        review, plane = self.review, math.prod(self.review.grid.shape[1:])
+        box = review.box(TARGET_LABEL)
+        changed = Counter[int]()
+        for edit in review.done:
+            changed.update(dict(enumerate(np.bincount(edit.voxels // plane).tolist())))
+        ranked = [
+            review.grid.shape[0] // 2 if is_empty(box) else middle(box),
+            *(index for index, _ in (+changed).most_common()),
+            *(finding.slice_index for finding in self.worklist.doubts),
+        ]
+        return sorted(list(dict.fromkeys(ranked))[:most])
+
     def volume_interval_ml(self, label: int) -> tuple[float, float] | None:
         """Between which 95% of the passes drew the structure."""
         if not self.prediction:
@@ -176,7 +203,7 @@ class Dossier:
             verdict=self.assessment.verdict.level if self.assessment else None,
             undecided_mi=prediction.undecided_mi if prediction else None,
             mean_mi=prediction.mean_mi if prediction else None,
-            profile_name=self.profile.name,
+            profile_name=self.profile.title,
             moved_thresholds=self.moved_thresholds(),
             review_seconds=self.seconds,
             edits=len(self.review.done),

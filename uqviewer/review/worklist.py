@@ -50,7 +50,16 @@ class Worklist:
             return Status.CORRECTED
         return Status.ACCEPTED if finding.key in self.accepted else Status.OPEN
 
-    def was_edited(self, finding: Finding) -> bool:
+    def outcomes(self) -> list[tuple[Finding, str]]:
+        """Every finding, with what was done about it in words."""
+        found = [(finding, "corrected") for finding in self._mended_checks()]
+        for finding in self.findings:
+            status = self.status(finding)
+            partly = status is not Status.CORRECTED and self._was_edited(finding)
+            found.append((finding, f"edited, {status}" if partly else status.value))
+        return found
+
+    def _was_edited(self, finding: Finding) -> bool:
         """Whether the contour there differs from the model's."""
         review, box, label = self._review, finding.box, finding.label
         if review.base is None:
@@ -66,7 +75,7 @@ class Worklist:
         ring = (findings[(start + n * step) % len(keys)] for n in range(1, len(keys) + 1))
         return next((finding for finding in ring if self.status(finding) is Status.OPEN), None)
 
-    def mended_checks(self) -> list[Finding]:
+    def _mended_checks(self) -> list[Finding]:
         """The checks that the model's contours failed, and the present ones do not."""
         if self._review.base is None:
             return []
@@ -107,6 +116,6 @@ class Worklist:
                 if plane is not None
             )
             size = np.count_nonzero(finding.region) * len(finding.slices)
-            corrected = bool(settled >= CORRECTED_SHARE * size) and self.was_edited(finding)
+            corrected = bool(settled >= CORRECTED_SHARE * size) and self._was_edited(finding)
             known = self._corrected[finding] = version, corrected
         return known[1]

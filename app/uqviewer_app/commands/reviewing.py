@@ -1,7 +1,5 @@
-"""The commands that open the window."""
+"""The commands that open the window, and the one for stored reviews."""
 
-import os
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -26,38 +24,51 @@ def declare(add: AddCommand) -> None:
     add_inference(command)
     command.set_defaults(run=demo)
 
+    command = add("reviews", help="list the stored reviews, or delete one")
+    command.add_argument("--delete", metavar="ID", help="a review's id from the list")
+    command.set_defaults(run=reviews)
+
 
 def open_window(options: Namespace) -> None:
-    if not _has_display():
-        raise UQViewerError(
-            "There is no display to open the window on; use `uqviewer segment PATH --out DIR`."
-        )
-    from uqviewer_app.window.launch import run_window
+    from uqviewer_app.window.launch import has_screen, run_window, start_application
 
+    application = start_application()
+    if not has_screen(application):
+        raise UQViewerError(
+            "There is no display to open the window on, or Qt's system libraries are missing; "
+            "check DISPLAY, or use `uqviewer segment PATH --out DIR`."
+        )
     run_window(
-        options.model,
-        options.profile,
-        options.device,
+        application,
+        options,
         lambda files: files.open_path(options.path, options.series) if options.path else None,
     )
 
 
 def demo(options: Namespace) -> None:
-    screenshot = options.screenshot
-    if not _has_display() or os.environ.get("QT_QPA_PLATFORM") == "offscreen":
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
-        # Qt warns about each window feature that drawing without a screen lacks.
-        os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
-        screenshot = screenshot or Path("demo.png")
-    from uqviewer_app.window.launch import run_window
+    from uqviewer_app.window.launch import has_screen, run_window, start_application
 
-    run_window(
-        options.model, options.profile, options.device, lambda files: files.open_demo(), screenshot
-    )
+    application = start_application()
+    screenshot = options.screenshot or (None if has_screen(application) else Path("demo.png"))
+    run_window(application, options, lambda files: files.open_demo(), screenshot)
     if screenshot:
         print(f"Saved a picture of the window as {screenshot}.")
 
 
-def _has_display() -> bool:
-    names = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    return not sys.platform.startswith("linux") or any(map(os.environ.get, names))
+def reviews(options: Namespace) -> None:
+    from uqviewer.review.store.store import SHORT_KEY, Store
+    from uqviewer_app import wording
+
+    store = Store()
+    if options.delete is not None:
+        store.delete(key := store.find(options.delete))
+        print(f"Deleted the review {key[:SHORT_KEY]}.")
+        return
+    rows = [[each.key[:SHORT_KEY], *wording.review_cells(each)] for each in store.summaries()]
+    if not rows:
+        print(f"There are no stored reviews in {store.database.path.parent}.")
+        return
+    rows.insert(0, ["Review", *wording.REVIEW_HEADINGS])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

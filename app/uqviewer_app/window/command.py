@@ -9,8 +9,10 @@ class Command:
     text: str
     keys: tuple[str, ...]
     run: Callable[[], object]
-    #: The button's text. With an icon it is on the toolbar, and without one in the side panel.
+    #: The text of its button, by which a panel also finds it.
     short: str = ""
     icon: str = ""
     enabled: Callable[[], object] = lambda: True
     checked: Callable[[], bool] | None = None
+    #: Whether holding the key repeats it.
+    repeats: bool = False

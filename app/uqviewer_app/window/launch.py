@@ -1,60 +1,83 @@
 """Starting the application."""
 
+import os
 import signal
+import sys
+import tempfile
+from argparse import Namespace
 from collections.abc import Callable
-from importlib.resources import files
+from contextlib import ExitStack
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtCore import Qt, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from uqviewer.errors import UQViewerError
 from uqviewer.networks.folder import open_model
+from uqviewer.review.store.store import Store
 from uqviewer.triage.profile import open_profile
 from uqviewer_app.window.files import Files
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
+from uqviewer_app.window.theme import apply_theme
+
+NO_SCREEN = "offscreen"
+PICTURE_SIZE = (1440, 900)
 
 
-def apply_theme(application: QApplication) -> None:
-    application.setStyle("Fusion")
-    palette = QPalette(QColor("#2a303a"), QColor("#191d24"))
-    palette.setColor(QPalette.ColorRole.Base, QColor("#12151a"))
-    palette.setColor(QPalette.ColorRole.Highlight, QColor("#2f6fa3"))
-    application.setPalette(palette)
-    application.setStyleSheet((files("uqviewer_resources") / "theme.qss").read_text("utf-8"))
+def start_application() -> QApplication:
+    """On the user's display if it answers, and otherwise on none: see `has_screen`."""
+    arguments = ["uqviewer"]
+    if sys.platform.startswith("linux"):
+        # Qt aborts the process unless some platform in the list works.
+        usual = "wayland;xcb" if os.environ.get("WAYLAND_DISPLAY") else "xcb"
+        arguments += ["-platform", f"{os.environ.get('QT_QPA_PLATFORM') or usual};{NO_SCREEN}"]
+    quiet = qInstallMessageHandler(lambda *_: None)
+    application = QApplication(arguments)
+    # With no screen, Qt warns about each window feature that it lacks.
+    if has_screen(application):
+        qInstallMessageHandler(quiet)
+    # Qt would otherwise merge mouse moves, and cut the corners of a fast stroke.
+    application.setAttribute(Qt.ApplicationAttribute.AA_CompressHighFrequencyEvents, False)
+    application.setDesktopFileName("uqviewer")
+    apply_theme(application)
+    return application
+
+
+def has_screen(application: QApplication) -> bool:
+    return application.platformName() != NO_SCREEN
 
 
 def run_window(
-    model_name: str | None,
-    profile_path: Path | None,
-    device: str,
+    application: QApplication,
+    options: Namespace,
     start: Callable[[Files], None],
     screenshot: Path | None = None,
 ) -> None:
     """Show the window until it is closed or, with `screenshot`, until there is a result to save."""
-    model = open_model(model_name)
-    profile = open_profile(model, profile_path)
-    application = QApplication(["uqviewer"])
-    apply_theme(application)
-    session = Session(model, profile, device)
-    try:
+    model = open_model(options.model)
+    profile = open_profile(model, options.profile)
+    with ExitStack() as stack:
+        # A picture shows a fresh run, and leaves the user's reviews alone.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if screenshot else None
+        session = Session(model, profile, options.device, Store(folder))
+        stack.callback(session.close)
         window = MainWindow(session)
-        window.show()
-        start(window.files)
         if screenshot:
+            window.resize(*PICTURE_SIZE)
+            window.show()
+            start(window.files)
             _save_picture(application, window, screenshot)
         else:
+            window.showMaximized()
+            start(window.files)
             _close_on_signals(window)
             application.exec()
-    finally:
-        session.worker.close()
 
 
 def _close_on_signals(window: MainWindow) -> None:
-    """Ctrl+C in the terminal asks about unexported edits, as closing does."""
+    """Ctrl+C in the terminal closes the window as its own button does."""
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     # Python handles signals only while it runs, and an idle Qt loop never calls it.
     heartbeat = QTimer(window, interval=250)
@@ -64,12 +87,12 @@ def _close_on_signals(window: MainWindow) -> None:
 
 def _save_picture(application: QApplication, window: MainWindow, path: Path) -> None:
     session = window.session
-    window.resize(1400, 920)
-    session.run_changed.connect(lambda: session.run is Run.RUNNING or application.exit())
+    ended = (Run.FINISHED, Run.FAILED)
+    session.run_changed.connect(lambda: session.run in ended and application.exit())
     window.files.reading.failed.connect(lambda: application.exit())
     application.exec()
     if session.run is not Run.FINISHED:
-        raise UQViewerError(session.failure or "The demo did not finish; run it again.")
+        raise UQViewerError(session.runner.failure or "The demo did not finish; run it again.")
     application.processEvents()
     if not window.grab().save(str(path)):
         raise UQViewerError(f"Cannot save a picture as {path}; give a .png in a writable folder.")

@@ -3,31 +3,35 @@
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import (
-    QGridLayout,
-    QMainWindow,
-    QScrollArea,
-    QSizePolicy,
-    QStackedWidget,
-    QWidget,
-)
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
+from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QWidget
 
 from uqviewer_app import wording
-from uqviewer_app.window.actions import Actions
-from uqviewer_app.window.banner import Banner
-from uqviewer_app.window.controls import Controls
+from uqviewer_app.window import menus
+from uqviewer_app.window.actions import Actions, Menu
+from uqviewer_app.window.command import Command
+from uqviewer_app.window.dialogs.approval import ApprovalDialog
+from uqviewer_app.window.dialogs.help import show_help
+from uqviewer_app.window.dialogs.reviews import ReviewsDialog
+from uqviewer_app.window.editor import Editor
+from uqviewer_app.window.file_commands import file_commands
 from uqviewer_app.window.files import Files
-from uqviewer_app.window.flag_strip import FlagStrip
-from uqviewer_app.window.mouse import MouseControl
-from uqviewer_app.window.patient_label import PatientLabel
-from uqviewer_app.window.readout import Readout
+from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.models import Models
+from uqviewer_app.window.panels.banner import Banner
+from uqviewer_app.window.panels.bars import DisplayBar, ToolRail
+from uqviewer_app.window.panels.flag_strip import FlagStrip
+from uqviewer_app.window.panels.patient import PatientLabel
+from uqviewer_app.window.panels.readout import Readout
+from uqviewer_app.window.panels.side_panel import SidePanel
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.slice_view import SliceView
+from uqviewer_app.window.views.viewer import Viewer
 from uqviewer_app.window.welcome import Welcome
-from uqviewer_app.window.widgets import icon, plain_label
+from uqviewer_app.window.widgets import button, column, icon, message_box, plain_label, row
 
-PANEL_WIDTH = 320
+# The side panel's share of the window's width, and its limits.
+PANEL_SHARE, PANEL_WIDTHS = 0.21, (340, 460)
+PATIENT_WIDTHS = (380, 520)
 
 
 class MainWindow(QMainWindow):
@@ -38,43 +42,64 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("UQViewer")
         self.setWindowIcon(icon("uqviewer"))
         self.setAcceptDrops(True)
-        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self.resize(QSize(1400, 920).boundedTo(self.screen().availableSize()))
 
+        self.guide, self.editor = Guide(session), Editor(session)
         self.files = Files(self, session)
-        self.view = SliceView(session)
-        self.commands = Actions(self, session, self.files, self.view)
-        self.banner, self.strip = Banner(session), FlagStrip(session)
-        self.controls, self.readout = Controls(session, self.commands.panel), Readout(session)
-        self.patient = PatientLabel(session)
-        self._run_note = plain_label(role="muted")
-        MouseControl(self.view, session).hovered.connect(self.readout.show_point)
+        self.models = Models(self, session, self.files)
+        self.viewer = Viewer(session, self.editor, self.guide)
+        self.view = self.viewer.transverse
+        self.commands = Actions(self, self._menus())
+        self.patient, self.banner = PatientLabel(session), Banner(session, self.models.run)
+        self.bar, self.strip = DisplayBar(session, self.commands), FlagStrip(session)
+        self.panel = SidePanel(session, self.editor, self.guide, self.commands)
+        self.readout = Readout(session, self.view)
+        self.viewer.mouse.hovered.connect(self.readout.show_point)
+        self.unsaved = plain_label(wrap=True)
+        self._alert = QFrame()
+        self.welcome = Welcome(session, self.files, self._show_reviews)
 
         self._pages = QStackedWidget()
-        self._pages.addWidget(Welcome(self.files))
+        self._pages.addWidget(self.welcome)
         self._pages.addWidget(self._review_page())
         self.setCentralWidget(self._pages)
-        self._add_toolbar()
-        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.status = plain_label(role="muted")
+        self.statusBar().setSizeGripEnabled(False)
         self.statusBar().addWidget(self.readout, stretch=1)
-        self.statusBar().addPermanentWidget(self._run_note)
+        self.statusBar().addPermanentWidget(self.status)
         self.statusBar().addPermanentWidget(plain_label(wording.RESEARCH_USE, "notice"))
 
         self.files.noted.connect(self._note)
-        session.scan_changed.connect(lambda: self._pages.setCurrentIndex(1))
-        session.run_changed.connect(self._show_run)
+        session.refused.connect(lambda title, text: message_box(self, title, text).open())
+        session.scan_changed.connect(self._show_page)
+        session.model_changed.connect(self._show_model)
+        for signal in (session.run_changed, session.autosave.changed, session.scan_changed):
+            signal.connect(self._show_status)
+        for signal in (session.display_changed, session.run_changed, self.guide.changed):
+            signal.connect(self.commands.refresh)
+        self.editor.began.connect(self.commands.refresh)
+        self._show_page()
+        self.resize(QSize(1600, 1000).boundedTo(self.screen().availableSize()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        review = self.session.review
+        self.session.end_stroke()
+        self.session.autosave.save()
         if self.files.writing.busy:
             event.ignore()
             self.files.writing.idle.connect(self.close, Qt.ConnectionType.SingleShotConnection)
-        elif review and review.has_unexported_edits and not self._may_close:
+        elif self.session.edits_at_risk and not self._may_close:
             event.ignore()
             self.files.unless_edits_are_lost(self._close_regardless)
         else:
             self.files.reading.abandon()
-            self.session.worker.close()
+            self.session.close()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for widget, (least, most), share in (
+            (self.panel, PANEL_WIDTHS, PANEL_SHARE),
+            (self.patient, PATIENT_WIDTHS, 0.28),
+        ):
+            widget.setMinimumWidth(least)
+            widget.setMaximumWidth(min(max(round(self.width() * share), least), most))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         urls = event.mimeData().urls()
@@ -84,45 +109,87 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         self.files.open_path(Path(event.mimeData().urls()[0].toLocalFile()))
 
+    def _menus(self) -> dict[str, Menu]:
+        session = self.session
+        *opening, leave = file_commands(self, session, self.files)
+        close = Command(
+            "Close the scan",
+            ("Ctrl+W",),
+            lambda: self.files.unless_edits_are_lost(session.close_scan),
+            enabled=lambda: session.scan,
+        )
+        stored = Command("Stored reviews…", ("Ctrl+H",), self._show_reviews)
+        return {
+            "&File": [*opening, None, stored, close, None, leave],
+            "&Edit": menus.edit_menu(session, self.editor),
+            "&Structure": menus.structure_menu(session, self.editor),
+            "&View": menus.view_menu(session, self.viewer),
+            "&Review": menus.review_menu(session, self.guide, self._approve, self._record),
+            "&Model": self.models.menu(),
+            "&Help": [Command("Keys and mouse", ("F1",), lambda: show_help(self, self.commands))],
+        }
+
+    def _review_page(self) -> QWidget:
+        self._alert.setObjectName("alert")
+        retry = button("Try again", self.session.autosave.save, "glass")
+        self._alert.setLayout(row(self.unsaved, retry, margins=(14, 5, 12, 5)))
+        self._alert.layout().setStretch(0, 1)  # type: ignore[union-attr]
+        self._alert.hide()
+        images = column(self.bar, self.viewer, self.strip, spacing=0)
+        images.setStretch(1, 1)
+        body = row(ToolRail(self.commands), images, self.panel, spacing=0)
+        header = row(self.patient, self.banner, spacing=0)
+        for layout, stretches in ((body, (0, 1, 1)), (header, (1, 1))):
+            for n, stretch in enumerate(stretches):
+                layout.setStretch(n, stretch)
+        page = QWidget()
+        page.setLayout(whole := column(header, self._alert, body, spacing=0))
+        whole.setStretch(2, 1)
+        return page
+
     def _close_regardless(self) -> None:
         self._may_close = True
         self.close()
 
-    def _review_page(self) -> QWidget:
-        panel = QScrollArea(widgetResizable=True)
-        panel.setWidget(self.controls)
-        panel.setFixedWidth(PANEL_WIDTH)
-        panel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        panel.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        page = QWidget()
-        layout = QGridLayout(page)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.banner, 0, 0, 1, 2)
-        layout.addWidget(self.view, 1, 0)
-        layout.addWidget(self.strip, 2, 0)
-        layout.addWidget(panel, 1, 1, 2, 1)
-        layout.setRowStretch(1, 1)
-        return page
+    def _approve(self) -> None:
+        self.session.end_stroke()
+        if self.session.dossier:
+            ApprovalDialog(self, self.session, self.session.dossier)
 
-    def _add_toolbar(self) -> None:
-        toolbar = self.addToolBar("Tools")
-        toolbar.setMovable(False)
-        toolbar.setIconSize(QSize(20, 20))
-        toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-        for group in filter(None, self.commands.toolbar_groups):
-            toolbar.addActions(group)
-            toolbar.addSeparator()
-        toolbar.addWidget(self.patient)
+    def _record(self) -> None:
+        # Its template engine would slow the start.
+        from uqviewer_app.window.record import ask_for_record
+
+        ask_for_record(self, self.session)
+
+    def _show_reviews(self) -> None:
+        ReviewsDialog(self, self.session, self.files).finished.connect(self._show_page)
 
     def _note(self, text: str) -> None:
         self.statusBar().showMessage(text, 0 if text.endswith("…") else 8000)
+        if text and not text.endswith("…"):
+            self.viewer.say(text)
 
-    def _show_run(self) -> None:
-        prediction = self.session.prediction
-        self._run_note.setText(
-            f"{prediction.sampling.passes} passes in {self.session.run_seconds:.1f} s "
-            f"({prediction.device})"
-            if prediction
-            else ""
+    def _show_page(self) -> None:
+        if not self.session.scan:
+            self.welcome.reload()
+        self._pages.setCurrentIndex(bool(self.session.scan))
+
+    def _show_model(self) -> None:
+        self.commands.replace("&Structure", menus.structure_menu(self.session, self.editor))
+        self.commands.replace("&Model", self.models.menu())
+
+    def _show_status(self) -> None:
+        session, parts = self.session, []
+        if prediction := session.prediction:
+            seconds = session.runner.seconds
+            took = "restored" if seconds is None else f"{seconds:.1f} s on {prediction.device}"
+            parts.append(f"{prediction.model.name}, {prediction.sampling.passes} passes, {took}")
+        problem = session.autosave.problem
+        if session.scan:
+            parts.append("Not saved" if problem else "Saved")
+        self.status.setText("   ·   ".join(parts))
+        self.unsaved.setText(
+            f"This review is not being saved. {problem} Until then, only an export keeps your work."
         )
+        self._alert.setVisible(bool(problem))

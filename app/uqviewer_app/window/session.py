@@ -1,106 +1,237 @@
 """The open scan and everything known about it. Widgets change it and redraw from its signals."""
 
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+import numpy as np
+from PySide6.QtCore import QObject, Signal
 
+from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Finished, Progress, Reply
+from uqviewer.imaging.structures import Structures
 from uqviewer.inference.prediction import Prediction
-from uqviewer.inference.worker import Worker
 from uqviewer.networks.folder import Model
 from uqviewer.review.adoption import adopt
-from uqviewer.review.brush import Point, swept_voxels
+from uqviewer.review.comparison import Comparison, compare
+from uqviewer.review.dossier import Dossier
 from uqviewer.review.review import Review
-from uqviewer.triage.assessment import Assessment, assess
+from uqviewer.review.store.database import OpenElsewhere
+from uqviewer.review.store.store import Store
+from uqviewer.triage.assessment import Assessment
+from uqviewer.triage.findings.finding import Finding
 from uqviewer.triage.profile import Profile
 from uqviewer.triage.slices import next_flagged
-from uqviewer_app.window.state import BRUSH_RANGE_MM, Run, Tool, View
+from uqviewer_app.window.autosave import Autosave
+from uqviewer_app.window.runner import Runner
+from uqviewer_app.window.state import Overlay, Run, View
+
+WINDOW_PERCENTILES = (0.5, 99.0)
+# What the pointer changes in passing. Anything else ends a stroke.
+COSMETIC = {"row", "column", "levels", "opacity"}
 
 
 class Session(QObject):
     scan_changed = Signal()
+    model_changed = Signal()
     #: The run's state or progress changed.
     run_changed = Signal()
-    #: The view, the prediction or a threshold changed.
+    #: The View or a threshold changed.
     display_changed = Signal()
-    masks_changed = Signal()
-    _replied = Signal(object)
+    #: The contours, the prediction or anything else of the review changed, and has been saved.
+    review_changed = Signal()
+    #: There are other contours to compare with, or no longer.
+    compared = Signal()
+    #: A passing remark.
+    noted = Signal(str)
+    #: A title and a message that must be read.
+    refused = Signal(str, str)
 
-    def __init__(self, model: Model, profile: Profile, device: str) -> None:
+    def __init__(
+        self, model: Model, profile: Profile, device: str, store: Store | None = None
+    ) -> None:
         super().__init__()
-        self.model = model
-        self.default_profile = self.profile = profile
+        #: What new runs use. A reopened review may hold another model's prediction.
+        self.model, self.model_profile, self.device = model, profile, device
+        self.store = store or Store()
         self.view = View()
-        self.scan: Scan | None = None
-        self.review: Review | None = None
-        self.prediction: Prediction | None = None
-        self.assessment: Assessment | None = None
-        self.run: Run | None = None
-        self.progress = 0.0
-        self.failure = ""
-        self.run_seconds = 0.0
-        self.reference: tuple[Labels, str] | None = None
-        self._stroke_end: Point | None = None
-        self._replied.connect(self._take_reply, Qt.ConnectionType.QueuedConnection)
-        self.worker = Worker(model, device, self._replied.emit)
+        self.dossier: Dossier | None = None
+        self.comparison: Comparison | None = None
+        #: Whatever is drawing just now. It must stop when this is no longer itself.
+        self.gesture: object | None = None
+        self.autosave = Autosave(self, self.store)
+        self.runner = Runner(self, model, device)
+        self.runner.changed.connect(self.run_changed)
+        self.runner.finished.connect(self._take_prediction)
+
+    @property
+    def scan(self) -> Scan | None:
+        return self.dossier.scan if self.dossier else None
+
+    @property
+    def review(self) -> Review | None:
+        return self.dossier.review if self.dossier else None
+
+    @property
+    def prediction(self) -> Prediction | None:
+        return self.dossier.prediction if self.dossier else None
+
+    @property
+    def assessment(self) -> Assessment | None:
+        return self.dossier.assessment if self.dossier else None
+
+    @property
+    def profile(self) -> Profile:
+        return self.dossier.profile if self.dossier else self.model_profile
+
+    @property
+    def run(self) -> Run | None:
+        return self.runner.state
+
+    @property
+    def structures(self) -> Structures:
+        return self.dossier.structures if self.dossier else self.model.settings.structures
 
     @property
     def structure_name(self) -> str:
-        return self.model.settings.structures[self.view.label - 1].name
+        return self.structures[self.view.label - 1].name
 
     @property
     def edits_at_risk(self) -> bool:
-        return bool(self.review and self.review.has_unexported_edits)
+        """Whether some work is neither in the store nor in an export."""
+        return bool(self.autosave.problem and self.review and self.review.has_unexported_edits)
 
-    def set_reference(self, labels: Labels, name: str) -> None:
-        self.reference = labels, name
+    @property
+    def is_up_to_date(self) -> bool:
+        """Whether the prediction is that of the chosen model."""
+        weights = self.model.settings.weights_sha256
+        return bool(self.prediction and self.prediction.model.weights_sha256 == weights)
 
-    def adopt(self, labels: Labels, name: str) -> None:
-        """One undo step. Raises UQViewerError if there is nothing to adopt."""
+    def open(self, scan: Scan) -> bool:
+        """With its stored review, if there is one. Returns whether the scan is now open."""
         self.end_stroke()
-        if self.review:
-            adopt(self.review, labels)
-            self.masks_changed.emit()
-
-    def open(self, scan: Scan) -> None:
-        self.end_stroke()
-        self.scan, self.review = scan, Review(scan.grid)
-        self.prediction = self.assessment = None
-        self.view = replace(self.view, slice_index=scan.grid.shape[0] // 2, overlays_hidden=False)
-        self.start_run()
+        dossier = Dossier(scan, self.model.settings.structures, self.model_profile)
+        if self.dossier and self.dossier.key == dossier.key:
+            # The same image, perhaps from another file, which exports must now refer to.
+            self.dossier.scan = scan
+            self.scan_changed.emit()
+            self._changed()
+            return True
+        try:
+            self.dossier = dossier = self.autosave.take(dossier)
+        except OpenElsewhere as error:
+            self.refused.emit("Cannot open this", str(error))
+            return False
+        self.comparison = None
+        slices, rows, columns = scan.grid.shape
+        self.view = replace(
+            self.view,
+            slice_index=slices // 2,
+            row=rows // 2,
+            column=columns // 2,
+            label=1,
+            overlays_hidden=False,
+            levels=_usual_levels(scan),
+        )
+        self._keep_overlay_possible()
+        self.runner.stop(Run.FINISHED if dossier.prediction else Run.NOT_STARTED)
+        if not (self.is_up_to_date or dossier.has_work):
+            self.start_run()
         self.scan_changed.emit()
-        self.display_changed.emit()
+        self.compared.emit()
+        self._changed()
+        if dossier.has_work:
+            self.noted.emit("Your review of this scan has been restored.")
+        return True
+
+    def close_scan(self) -> None:
+        self.end_stroke()
+        self.autosave.release()
+        self.dossier = self.comparison = None
+        self.view = replace(self.view, label=1)
+        self.runner.stop(None)
+        self.scan_changed.emit()
+        self.compared.emit()
+        self._changed()
+
+    def close(self) -> None:
+        self.end_stroke()
+        self.autosave.close()
+        self.runner.close()
 
     def start_run(self) -> None:
-        if self.scan and not self.prediction:
-            self.worker.submit(self.scan)
-            self.run, self.progress = Run.RUNNING, 0.0
-            self.run_changed.emit()
+        if self.scan:
+            self.runner.start(self.scan)
 
     def cancel_run(self) -> None:
         if self.run is Run.RUNNING:
-            self.worker.submit(None)
-            self.run = Run.CANCELLED
-            self.run_changed.emit()
+            self.runner.stop(Run.FINISHED if self.prediction else Run.CANCELLED)
+
+    def use_model(self, model: Model, profile: Profile) -> None:
+        """A model with other structures has a review of its own."""
+        scan, same_structures = self.scan, model.settings.structures == self.structures
+        self.cancel_run()
+        if not same_structures:
+            self.close_scan()
+        self.model, self.model_profile = model, profile
+        self.runner.use_model(model)
+        self.model_changed.emit()
+        if scan and not same_structures:
+            self.open(scan)
+        elif self.is_up_to_date:
+            self.use_profile(profile)
+        elif self.dossier and not self.dossier.has_work:
+            self.start_run()
+        self.run_changed.emit()
+
+    def use_profile(self, profile: Profile) -> None:
+        """Make it the default, for this scan and the next."""
+        profile.require_model(self.model.settings)
+        self.model_profile = profile
+        if self.dossier and (self.is_up_to_date or not self.prediction):
+            self.dossier.default_profile = profile
+            self.dossier.set_profile(profile)
+        self.run_changed.emit()
+        self._changed()
+
+    def set_profile(self, profile: Profile) -> None:
+        """Move thresholds, for this scan only."""
+        if self.dossier:
+            self.dossier.set_profile(profile)
+            self.autosave.save_soon()
+            self.display_changed.emit()
 
     def show(self, **changes: Any) -> None:
         """Change fields of the View."""
-        view = replace(self.view, **changes)
-        if view != self.view:
+        changed = {name for name, value in changes.items() if getattr(self.view, name) != value}
+        if changed - COSMETIC:
             # A stroke that carried on across slices or tools would draw what nobody meant.
             self.end_stroke()
-            self.view = view
+        if changed:
+            self.view = replace(self.view, **changes)
+            if self.dossier:
+                self.dossier.note_action(time.monotonic())
             self.display_changed.emit()
 
+    def go_to(self, **place: float) -> None:
+        """Any of slice_index, row and column, kept within the scan."""
+        if self.scan:
+            sizes = dict(zip(("slice_index", "row", "column"), self.scan.grid.shape, strict=True))
+            self.show(**{k: min(max(round(v), 0), sizes[k] - 1) for k, v in place.items()})
+
     def go_to_slice(self, index: int | None) -> None:
-        if self.scan and index is not None:
-            self.show(slice_index=min(max(index, 0), self.scan.grid.shape[0] - 1))
+        if index is not None:
+            self.go_to(slice_index=index)
 
     def step_slice(self, step: int) -> None:
         self.go_to_slice(self.view.slice_index + step)
+
+    def reset_levels(self) -> None:
+        if self.scan:
+            self.show(levels=_usual_levels(self.scan))
 
     def flagged_slices(self) -> list[int]:
         """Of the structures on show."""
@@ -113,57 +244,87 @@ class Session(QObject):
     def step_flagged(self, step: int) -> None:
         self.go_to_slice(next_flagged(self.flagged_slices(), self.view.slice_index, step))
 
-    def resize_brush(self, step_mm: int) -> None:
-        smallest, largest = BRUSH_RANGE_MM
-        self.show(brush_mm=min(max(self.view.brush_mm + step_mm, smallest), largest))
+    def can_show(self, overlay: Overlay) -> bool:
+        if overlay in (Overlay.ALEATORIC, Overlay.TOTAL):
+            return bool(self.prediction and self.prediction.maps.has_variance)
+        return bool(self.comparison if overlay is Overlay.ERROR else self.scan)
 
-    def set_profile(self, profile: Profile) -> None:
-        self.profile = profile
-        self.assessment = assess(self.prediction, profile) if self.prediction else None
-        self.display_changed.emit()
+    def change(self, work: Callable[[Dossier], object], if_idle: str = "") -> bool:
+        """The one path by which the window changes a review: do it, save it, redraw.
 
-    def begin_stroke(self, point: Point) -> None:
-        # Nobody should edit a mask that they cannot see.
+        If `work` returns False, `if_idle` is said. Returns whether it was carried out.
+        """
+        self.end_stroke()
+        if not self.dossier:
+            return False
+        # Nobody should change a contour that they cannot see.
         self.show(overlays_hidden=False)
-        self._stroke_end = point
-        self.extend_stroke(point)
-
-    def extend_stroke(self, point: Point) -> None:
-        review, view = self.review, self.view
-        if review and self._stroke_end:
-            voxels = swept_voxels(
-                review.grid, view.slice_index, self._stroke_end, point, view.brush_mm
-            )
-            (review.erase if view.tool is Tool.ERASER else review.paint)(voxels, view.label)
-            self._stroke_end = point
-            self.masks_changed.emit()
+        try:
+            done = work(self.dossier) is not False
+        except UQViewerError as error:
+            self.dossier.review.abandon_edit()
+            self.noted.emit(str(error))
+            return False
+        self._commit()
+        if not done and if_idle:
+            self.noted.emit(if_idle)
+        return done
 
     def end_stroke(self) -> None:
-        self._stroke_end = None
-        if self.review:
+        gesture, self.gesture = self.gesture, None
+        if gesture and self.review:
             self.review.finish_edit()
+            self._commit()
 
-    def step_history(self, forward: bool) -> None:
-        """Undo or redo, and show the slice on which it happened."""
+    def set_reference(
+        self, labels: Labels, name: str, grid: Grid | None = None, aligned: bool = False
+    ) -> None:
+        """Compare with these contours. They lie on `grid`, or else on the scan's."""
+        self.end_stroke()
+        if review := self.review:
+            self.comparison = compare(review, labels, grid or review.grid, name, aligned)
+            self.compared.emit()
+            self.display_changed.emit()
+
+    def stop_comparing(self) -> None:
+        self.comparison = None
+        self._keep_overlay_possible()
+        self.compared.emit()
+        self.display_changed.emit()
+
+    def adopt(self, labels: Labels, name: str) -> None:
+        """One undo step. Raises UQViewerError if there is nothing to adopt."""
         self.end_stroke()
         if self.review:
-            edit = self.review.redo() if forward else self.review.undo()
-            self.go_to_slice(min(edit.changed_slices, default=None) if edit else None)
-            self.masks_changed.emit()
+            adopt(self.review, labels)
+            self.show(overlays_hidden=False)
+            self._commit()
+            self.noted.emit(f"Adopted {name}. Undo takes it back.")
 
-    def _take_reply(self, reply: Reply) -> None:
-        if not (self.review and self.run is Run.RUNNING and self.worker.is_current(reply)):
-            return
-        if isinstance(reply, Progress):
-            self.progress = reply.fraction
-        elif isinstance(reply, Finished):
-            self.run, self.prediction, self.run_seconds = (
-                Run.FINISHED,
-                reply.prediction,
-                reply.seconds,
-            )
-            self.review.start_from(reply.prediction.labels)
-            self.set_profile(self.profile)
-        else:
-            self.run, self.failure = Run.FAILED, reply.message
-        self.run_changed.emit()
+    def _take_prediction(self, prediction: Prediction, doubts: list[Finding]) -> None:
+        self.end_stroke()
+        if self.dossier:
+            self.dossier.take_prediction(prediction, self.model_profile, doubts)
+            self._keep_overlay_possible()
+            self._commit()
+
+    def _keep_overlay_possible(self) -> None:
+        if not self.can_show(self.view.overlay):
+            self.view = replace(self.view, overlay=View.overlay)
+
+    def _commit(self) -> None:
+        if self.dossier:
+            self.dossier.note_action(time.monotonic())
+        self.autosave.save()
+        self._changed()
+
+    def _changed(self) -> None:
+        self.review_changed.emit()
+        self.display_changed.emit()
+
+
+def _usual_levels(scan: Scan) -> tuple[float, float]:
+    voxels = scan.voxels.ravel()
+    # An odd stride does not keep to the same few columns.
+    low, high = np.percentile(voxels[:: len(voxels) // 100_000 | 1], WINDOW_PERCENTILES).tolist()
+    return low, high if high > low else low + max(1.0, abs(low))

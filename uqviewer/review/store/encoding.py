@@ -2,7 +2,7 @@
 
 import zlib
 from datetime import datetime
-from typing import Literal
+from typing import Final, Literal
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.review.edits import Decision
 from uqviewer.review.review import Approval
 
+VERSION: Final = 1
 ERASED, PAINTED, CLEARED, TAKEN_BACK = range(4)
 NUMBER = np.dtype("<i4")
 

@@ -1,10 +1,12 @@
 """Saving, reopening, listing and deleting reviews."""
 
+import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,13 +35,13 @@ class Store:
     def __init__(self, folder: Path | None = None) -> None:
         self.database = Database(folder or data_folder())
 
-    def summaries(self) -> list[ReviewSummary]:
+    def summaries(self, most: int | None = None) -> list[ReviewSummary]:
         """Newest first. No volume is read, and a damaged entry is left out."""
         if not self.database.path.exists():
             return []
         with self.database.transaction() as connection:
             rows = connection.execute(
-                "SELECT summary FROM reviews ORDER BY changed DESC"
+                "SELECT summary FROM reviews ORDER BY changed DESC LIMIT ?", (most or -1,)
             ).fetchall()
         found = []
         for (text,) in rows:
@@ -47,9 +49,16 @@ class Store:
                 found.append(ReviewSummary.model_validate_json(text))
         return found
 
-    def find(self, start_of_key: str) -> ReviewSummary:
-        found = [each for each in self.summaries() if each.key.startswith(start_of_key.lower())]
-        if len(found) != 1 or not start_of_key:
+    def all_keys(self) -> list[str]:
+        """Of every review, damaged or not."""
+        if not self.database.path.exists():
+            return []
+        with self.database.transaction() as connection:
+            return [key for (key,) in connection.execute("SELECT key FROM reviews")]
+
+    def find(self, start_of_key: str) -> str:
+        found = [key for key in self.all_keys() if key.startswith(start_of_key.strip().lower())]
+        if len(found) != 1 or not start_of_key.strip():
             raise UQViewerError(
                 f"{len(found) or 'No'} stored reviews have the id {start_of_key}; "
                 "take one from `uqviewer reviews`."
@@ -92,10 +101,6 @@ class Store:
             state = _state(connection, key)
             if state is None:
                 return False
-            if dossier.has_work:
-                raise UQViewerError(
-                    "The store holds other work on this scan; export these contours to keep them."
-                )
             _restore(connection, key, state, dossier.review)
             stored = _value(connection, "SELECT archive FROM predictions WHERE key = ?", key)
         dossier.started, dossier.seconds = state.started, state.seconds
@@ -115,18 +120,27 @@ class Store:
 
 
 class Keeper:
-    """Holds one review against other windows, loads it, and writes what changes."""
+    """Holds one review against other windows, loads it, and writes what changes.
 
-    def __init__(self, store: Store, dossier: Dossier) -> None:
+    Without `resume` the dossier is already in use, and must not replace a stored review.
+    """
+
+    def __init__(self, store: Store, dossier: Dossier, resume: bool = True) -> None:
         self._database, self._dossier = store.database, dossier
         self._lock = store.database.claim(dossier.key)
         try:
-            self.reopened = store.load(dossier)
+            self.reopened = resume and store.load(dossier)
+            if not resume and dossier.key in store.all_keys():
+                raise UQViewerError(
+                    "The store holds an earlier review of this scan that could not be opened; "
+                    f"open the scan again, or delete the review {dossier.key[:SHORT_KEY]}."
+                )
         except UQViewerError:
             self.close()
             raise
         self._history: list[Edit] = dossier.review.history if self.reopened else []
         self._base: Labels | None = dossier.review.base if self.reopened else None
+        self._archived = dossier.prediction if self.reopened else None
         self._state = self._present_state() if self.reopened else None
 
     def save(self) -> None:
@@ -157,8 +171,17 @@ class Keeper:
             )
         self._history, self._base, self._state = history, review.base, state
 
-    def save_prediction(self, prediction: Prediction) -> None:
-        """After `save`. It is slow, and may run on any thread."""
+    def archiving(self) -> Callable[[], None] | None:
+        """After `save`: the slow job of storing a new prediction, which any thread may do."""
+        prediction, archived = self._dossier.prediction, self._archived
+        self._archived = prediction
+        return (
+            partial(self._archive, prediction)
+            if prediction and prediction is not archived
+            else None
+        )
+
+    def _archive(self, prediction: Prediction) -> None:
         stored = archive.to_bytes(prediction)
         with self._database.transaction(writing=True) as connection:
             connection.execute(
@@ -171,7 +194,7 @@ class Keeper:
     def _present_state(self) -> State:
         dossier, review = self._dossier, self._dossier.review
         return State(
-            format_version=1,
+            format_version=encoding.VERSION,
             grid=review.grid,
             structures=tuple(structure.name for structure in dossier.structures),
             started=dossier.started,
@@ -189,7 +212,7 @@ class Keeper:
 def _undamaged() -> Iterator[None]:
     try:
         yield
-    except (ValueError, IndexError, zlib.error) as error:
+    except (ValueError, LookupError, TypeError, zlib.error) as error:
         raise UQViewerError(
             "The stored review of this scan is damaged; restore the store from a backup, "
             "or delete the review."
@@ -203,7 +226,11 @@ def _value(connection: sqlite3.Connection, query: str, key: str) -> bytes | None
 
 def _state(connection: sqlite3.Connection, key: str) -> State | None:
     text = _value(connection, "SELECT state FROM reviews WHERE key = ?", key)
-    return State.model_validate_json(text) if text else None
+    if not text:
+        return None
+    if json.loads(text)["format_version"] > encoding.VERSION:
+        raise UQViewerError("This stored review comes from a newer release; update UQViewer.")
+    return State.model_validate_json(text)
 
 
 def _restore(connection: sqlite3.Connection, key: str, state: State, review: Review) -> None:

@@ -1,0 +1,118 @@
+"""Walking the queue of findings."""
+
+from PySide6.QtCore import QObject, Signal
+
+from uqviewer.review.alternatives import Alternative, alternatives
+from uqviewer.review.dossier import Dossier
+from uqviewer.review.worklist import Status
+from uqviewer.triage.findings.finding import Finding
+from uqviewer_app import wording
+from uqviewer_app.window.session import Session
+from uqviewer_app.window.state import Run
+
+
+class Guide(QObject):
+    """Make it before the widgets, so that it is up to date when they redraw."""
+
+    changed = Signal()
+    #: A Finding is to be brought into view.
+    visited = Signal(object)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self.queue: list[tuple[Finding, Status]] = []
+        self.current: Finding | None = None
+        self.choices: list[Alternative] = []
+        #: The choice under the pointer, and the one that was taken.
+        self.previewed: int | None = None
+        self.taken: int | None = None
+        self._choices_are_for: object = None
+        session.scan_changed.connect(self._forget)
+        session.review_changed.connect(self._refresh)
+        session.run_changed.connect(self._follow_run)
+        self._run = session.run
+
+    @property
+    def status(self) -> Status | None:
+        return next((status for each, status in self.queue if each is self.current), None)
+
+    @property
+    def open_count(self) -> int:
+        return sum(status is Status.OPEN for _, status in self.queue)
+
+    def visit(self, finding: Finding) -> None:
+        session = self._session
+        session.end_stroke()
+        self.current, self._choices_are_for = finding, None
+        row, column = finding.centre
+        session.show(label=finding.label, overlays_hidden=False)
+        session.go_to(slice_index=finding.slice_index, row=row, column=column)
+        self._refresh()
+        self.visited.emit(finding)
+
+    def step(self, step: int) -> None:
+        dossier = self._session.dossier
+        self._session.end_stroke()
+        if dossier and (finding := dossier.worklist.next_open(self.current, step)):
+            self.visit(finding)
+        else:
+            self.current = None
+            self._refresh()
+            self._session.noted.emit(f"No finding is open. {wording.UNFLAGGED}")
+
+    def accept(self) -> None:
+        """The contour is right as it stands. Then on to the next finding."""
+        if finding := self.current:
+            self._session.change(lambda dossier: dossier.worklist.accepted.add(finding.key))
+            self.step(1)
+
+    def reopen(self) -> None:
+        if finding := self.current:
+            self._session.change(lambda dossier: dossier.worklist.accepted.discard(finding.key))
+
+    def take(self, number: int) -> None:
+        session = self._session
+        session.end_stroke()
+        if not (self.current and number < len(self.choices)):
+            return
+        if session.view.slice_index not in self.current.slices:
+            session.go_to_slice(self.current.slice_index)
+        choice = self.choices[number]
+
+        def take(dossier: Dossier) -> None:
+            choice.take(dossier.review)
+            # The other choices cover the same zone, so they stay on offer.
+            self.taken, self._choices_are_for = number, self._state(dossier)
+
+        session.change(take)
+
+    def preview(self, number: int | None) -> None:
+        self.previewed = number
+        self.changed.emit()
+
+    def _forget(self) -> None:
+        self.current = None
+
+    def _follow_run(self) -> None:
+        if self._session.run is not self._run:
+            self._run = self._session.run
+            self._refresh()
+
+    def _state(self, dossier: Dossier) -> object:
+        return self.current, dict(dossier.review.versions)
+
+    def _refresh(self) -> None:
+        dossier = self._session.dossier
+        # Until the first contours come, "there is no contour" is not news.
+        waiting = self._session.run is Run.RUNNING and not self._session.prediction
+        findings = dossier.worklist.findings if dossier and not waiting else []
+        self.queue = [(each, dossier.worklist.status(each)) for each in findings if dossier]
+        key = self.current.key if self.current else None
+        self.current = next((each for each in findings if each.key == key), None)
+        if not (dossier and self.current):
+            self.choices, self._choices_are_for = [], None
+        elif self._choices_are_for != self._state(dossier):
+            self.choices = alternatives(dossier.review, dossier.prediction, self.current)
+            self._choices_are_for, self.previewed, self.taken = self._state(dossier), None, None
+        self.changed.emit()

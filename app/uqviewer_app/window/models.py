@@ -1,0 +1,107 @@
+"""The Model menu: which network draws the contours, and which thresholds judge them."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QMainWindow
+
+from uqviewer.errors import UQViewerError
+from uqviewer.networks.folder import open_model, shipped_models, shipped_names
+from uqviewer.triage.profile import open_profile
+from uqviewer_app.window.actions import Menu
+from uqviewer_app.window.command import Command
+from uqviewer_app.window.dialogs.browse import browse
+from uqviewer_app.window.files import Files
+from uqviewer_app.window.session import Session
+from uqviewer_app.window.state import Run
+from uqviewer_app.window.widgets import confirm
+
+RUN_WARNING = (
+    "The model's contours go underneath your edits, which all stay. Wherever you have not "
+    "edited, a structure may change, even if it is locked, and its approval is then void."
+)
+
+
+class Models:
+    def __init__(self, window: QMainWindow, session: Session, files: Files) -> None:
+        self._window, self._session, self._files = window, session, files
+
+    def menu(self) -> Menu:
+        session, model = self._session, self._session.model
+        names = shipped_names()
+        is_shipped = model.settings.name in names and model.folder.parent == shipped_models()
+        own = Command(model.settings.name, (), lambda: None, checked=lambda: True)
+        return [
+            *(
+                Command(
+                    name,
+                    (),
+                    partial(self.choose, name),
+                    checked=partial(bool, is_shipped and name == model.settings.name),
+                )
+                for name in names
+            ),
+            *[own] * (not is_shipped),
+            Command("Model from a folder…", (), self._ask_for_model),
+            None,
+            Command(
+                "Run the model",
+                ("Ctrl+R",),
+                self.run,
+                enabled=lambda: (
+                    session.scan and session.run is not Run.RUNNING and not session.is_up_to_date
+                ),
+            ),
+            Command(
+                "Cancel the run", (), session.cancel_run, enabled=lambda: session.run is Run.RUNNING
+            ),
+            None,
+            Command("Load a profile…", (), self._ask_for_profile),
+            Command("Use the model's own profile", (), partial(self.load_profile, None)),
+            Command("Commissioning workbench…", (), self._open_workbench),
+        ]
+
+    def run(self) -> None:
+        dossier = self._session.dossier
+        if dossier and dossier.has_work:
+            confirm(self._window, "Run the model?", RUN_WARNING, "Run", self._session.start_run)
+        else:
+            self._session.start_run()
+
+    def choose(self, name_or_folder: str | Path) -> None:
+        def switch() -> None:
+            model = open_model(name_or_folder)
+            if model != self._session.model:
+                use = partial(self._session.use_model, model, open_profile(model))
+                self._files.unless_edits_are_lost(use)
+
+        self._explaining("Cannot use this model", switch)
+
+    def load_profile(self, path: Path | None) -> None:
+        session = self._session
+
+        def load() -> None:
+            session.use_profile(open_profile(session.model, path))
+            session.noted.emit(f"Using the profile {session.model_profile.title}.")
+
+        self._explaining("Cannot use this profile", load)
+
+    def _ask_for_model(self) -> None:
+        browse(self._window, "Open a model folder", QFileDialog.FileMode.Directory, self.choose)
+
+    def _ask_for_profile(self) -> None:
+        mode = QFileDialog.FileMode.ExistingFile
+        browse(self._window, "Load a profile", mode, self.load_profile, "Profile (*.json *.toml)")
+
+    def _open_workbench(self) -> None:
+        # Its charts are slow to import, and a review does not need them.
+        from uqviewer_app.workbench.window import open_workbench
+
+        open_workbench(self._window, self._session)
+
+    def _explaining(self, title: str, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except UQViewerError as error:
+            self._session.refused.emit(title, str(error))

@@ -1,0 +1,1 @@
+"""The strips and panels round the image."""

@@ -1,0 +1,108 @@
+"""The contours under review beside a reference or an earlier fraction's."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QMenu, QPushButton, QScrollArea, QWidget
+
+from uqviewer.errors import UQViewerError
+from uqviewer.review.summary import ReviewSummary
+from uqviewer_app import wording
+from uqviewer_app.window.actions import Actions
+from uqviewer_app.window.session import Session
+from uqviewer_app.window.widgets import action_button, button, column, literal, plain_label, row
+
+INVITATION = (
+    "Lay other contours over these: an earlier fraction that was reviewed here, or a file. "
+    "You can then align them, see where they differ, and adopt them as the start."
+)
+
+
+class ComparePanel(QScrollArea):
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._session = session
+        self.fractions = QMenu(self)
+        self.fractions.aboutToShow.connect(self._list_fractions)
+        earlier = QPushButton("Earlier fraction", focusPolicy=Qt.FocusPolicy.NoFocus)
+        earlier.setMenu(self.fractions)
+        from_file = [button("From a file…", each.trigger) for each in actions.named("Compare")]
+        self.title = plain_label(wrap=True)
+        self.aligned = QCheckBox(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.aligned.clicked.connect(lambda on: self._trying(partial(self._align, on)))
+        self.table = plain_label(role="figures", wrap=True)
+        self.adopt = button("Adopt", lambda: self._trying(self._adopt))
+        self.adopt.setToolTip("Replace the unlocked structures with these contours")
+        error_map = action_button(
+            actions["Error map"], "push", Qt.ToolButtonStyle.ToolButtonTextOnly
+        )
+        self._details = QWidget()
+        buttons = row(error_map, self.adopt, button("Close", session.stop_comparing), spacing=6)
+        self._details.setLayout(column(self.aligned, buttons, self.table))
+        content = QWidget()
+        sources = row(earlier, *from_file, spacing=6)
+        content.setLayout(column(sources, self.title, self._details, None, margins=(4, 10, 4, 0)))
+        self.setWidget(content)
+        session.compared.connect(self._refresh)
+        session.review_changed.connect(self._refresh)
+
+    def _list_fractions(self) -> None:
+        self.fractions.clear()
+        self._trying(self._add_fractions)
+        if self.fractions.isEmpty():
+            self.fractions.addAction("No other review of this patient").setEnabled(False)
+
+    def _add_fractions(self) -> None:
+        dossier = self._session.dossier
+        for summary in self._session.store.earlier_fractions(dossier) if dossier else []:
+            action = self.fractions.addAction(literal(_name(summary)))
+            compare = partial(self._compare_with, summary)
+            action.triggered.connect(lambda _=False, compare=compare: self._trying(compare))
+
+    def _compare_with(self, summary: ReviewSummary) -> None:
+        session, other = self._session, self._session.store.contours(summary.key)
+        # The patient never lies in quite the same place twice.
+        alignable = all(each and each.volume_ml(1) for each in (session.review, other))
+        session.set_reference(other.labels, _name(summary), other.grid, aligned=alignable)
+
+    def _align(self, aligned: bool) -> None:
+        if other := self._session.comparison:
+            self._session.set_reference(other.source, other.name, other.source_grid, aligned)
+
+    def _adopt(self) -> None:
+        if other := self._session.comparison:
+            self._session.adopt(other.labels, other.name)
+
+    def _trying(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except UQViewerError as error:
+            self._session.noted.emit(str(error))
+            self._refresh()
+
+    def _refresh(self) -> None:
+        session, other = self._session, self._session.comparison
+        self._details.setVisible(bool(other))
+        self.title.setText(f"Compared with {other.name}" if other else INVITATION)
+        if not (other and session.review):
+            return
+        moved = ": {:.1f} mm, {:.1f}°".format(*other.alignment) if other.alignment else ""
+        self.aligned.setText(literal(f"Align rigidly on {session.structures[0].name}{moved}"))
+        self.aligned.setChecked(bool(other.alignment))
+        lines = []
+        for label, structure in enumerate(session.structures, start=1):
+            if difference := other.difference(session.review, label):
+                lines.append(
+                    f"{structure.name}:  Dice {difference.dice:.3f},  "
+                    f"{difference.volume_change_ml:+.1f} ml"
+                    + f"\nCentre {difference.shift_text}"
+                    * bool(difference.shift_text)
+                )
+        self.table.setText("\n\n".join(lines))
+
+
+def _name(summary: ReviewSummary) -> str:
+    when = summary.acquired or f"reviewed {wording.moment(summary.time)}"
+    return f"{summary.description}, {when} ({summary.state.lower()})"

@@ -1,0 +1,144 @@
+"""The queue of findings, and what can be done about the one in hand."""
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QPainter
+from PySide6.QtWidgets import (
+    QFrame,
+    QListWidget,
+    QSizePolicy,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
+
+from uqviewer.review.alternatives import MOST_ALTERNATIVES
+from uqviewer.review.worklist import Status
+from uqviewer_app import wording
+from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.panels.choice_tile import ChoiceTile
+from uqviewer_app.window.session import Session
+from uqviewer_app.window.state import Run
+from uqviewer_app.window.widgets import MUTED, TEXT, WARNING, button, column, plain_label, row
+
+Align = Qt.AlignmentFlag
+Index = QModelIndex | QPersistentModelIndex
+ROW_HEIGHT = 40
+SELECTED, HOVERED, DONE = "#26384a", "#20262f", "#6fcf97"
+
+
+class _Rows(QStyledItemDelegate):
+    def __init__(self, parent: QWidget, session: Session, guide: Guide) -> None:
+        super().__init__(parent)
+        self._session, self._guide = session, guide
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(100, ROW_HEIGHT)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        finding, status = self._guide.queue[index.row()]
+        area, is_open = QRectF(option.rect).adjusted(0, 1, -2, -1), status is Status.OPEN
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        is_current = finding is self._guide.current
+        if is_current or option.state & QStyle.StateFlag.State_MouseOver:
+            painter.setBrush(QColor(SELECTED if is_current else HOVERED))
+            painter.drawRoundedRect(area, 5, 5)
+        painter.setBrush(QColor(self._session.structures[finding.label - 1].colour))
+        painter.setOpacity(1 if is_open else 0.35)
+        painter.drawRoundedRect(
+            QRectF(area.left() + 7, area.top() + 6, 3, area.height() - 12), 1, 1
+        )
+        painter.setOpacity(1)
+        text, font = area.adjusted(18, 3, -8, -3), QFont(option.font)
+        font.setWeight(QFont.Weight.DemiBold)
+        font.setPixelSize(12)
+        painter.setFont(font)
+        painter.setPen(QColor(TEXT if is_open else MUTED))
+        self._write(painter, text.adjusted(0, 0, -80, 0), Align.AlignTop, finding.place)
+        font.setWeight(QFont.Weight.Normal)
+        painter.setFont(font)
+        painter.setPen(QColor(MUTED))
+        self._write(painter, text, Align.AlignBottom, wording.sentence(finding.matter))
+        if not is_open:
+            painter.setPen(QColor(DONE))
+            painter.drawText(text, Align.AlignRight, f"✓ {status.value.capitalize()}")
+        elif not finding.kind.is_doubt:
+            painter.setPen(QColor(WARNING))
+            painter.drawText(text, Align.AlignRight, "Check")
+        painter.restore()
+
+    def _write(self, painter: QPainter, area: QRectF, align: Align, text: str) -> None:
+        elide = painter.fontMetrics().elidedText
+        painter.drawText(area, align, elide(text, Qt.TextElideMode.ElideRight, int(area.width())))
+
+
+class FindingsPanel(QWidget):
+    def __init__(self, session: Session, guide: Guide) -> None:
+        super().__init__()
+        self._session, self._guide = session, guide
+        self.list = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, mouseTracking=True)
+        self.list.setItemDelegate(_Rows(self, session, guide))
+        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.list.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.list.clicked.connect(lambda index: guide.visit(guide.queue[index.row()][0]))
+
+        self.text, self.advice = plain_label(wrap=True), plain_label(role="small", wrap=True)
+        self.tiles = [ChoiceTile(session, guide, n) for n in range(MOST_ALTERNATIVES)]
+        self.accept = button("", self._accept_or_reopen)
+        self.next = button("", lambda: guide.step(1))
+        card = QFrame()
+        card.setProperty("role", "card")
+        card.setLayout(
+            column(
+                self.text,
+                row(*self.tiles, spacing=6),
+                self.advice,
+                row(self.accept, self.next, spacing=6),
+                margins=(10, 9, 10, 10),
+            )
+        )
+        layout = column(card, self.list, spacing=6, margins=(0, 8, 0, 0))
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self._current: object = None
+        guide.changed.connect(self._refresh)
+
+    def _accept_or_reopen(self) -> None:
+        guide = self._guide
+        (guide.reopen if guide.status is Status.ACCEPTED else guide.accept)()
+
+    def _refresh(self) -> None:
+        guide, finding = self._guide, self._guide.current
+        texts = [each.text for each, _ in guide.queue]
+        if texts != [self.list.item(n).text() for n in range(self.list.count())]:
+            self.list.clear()
+            self.list.addItems(texts)
+        self.list.viewport().update()
+        if finding and finding is not self._current:
+            self.list.scrollToItem(self.list.item([f for f, _ in guide.queue].index(finding)))
+        self._current = finding
+        for tile in self.tiles:
+            tile.refresh()
+        self.accept.setVisible(bool(finding))
+        self.accept.setText("Reopen" if guide.status is Status.ACCEPTED else "Accept  (Enter)")
+        self.next.setVisible(bool(finding or guide.open_count))
+        self.next.setText("Next  (Space)" if finding else "Go to the worst  (Space)")
+        text, advice = self._words()
+        self.text.setText(text)
+        self.advice.setText(advice)
+        self.advice.setVisible(bool(advice))
+
+    def _words(self) -> tuple[str, str]:
+        guide, finding = self._guide, self._guide.current
+        if finding:
+            advice = "Correct it with the tools, or accept it as it is."
+            if finding.kind.is_doubt:
+                advice = "Shift+wheel at the contour moves the edge."
+            return f"{finding.text}.", advice
+        if self._session.run is Run.RUNNING and not guide.queue:
+            return "Findings follow when the model has finished.", ""
+        if count := guide.open_count:
+            return f"{count} of {len(guide.queue)} findings are open, worst first.", ""
+        return "No finding is open.", wording.UNFLAGGED

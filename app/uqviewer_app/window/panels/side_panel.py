@@ -1,0 +1,59 @@
+"""The column beside the images, in the order of the work: structures, findings, sign-off."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFrame, QSizePolicy, QTabWidget
+
+from uqviewer_app.window.actions import Actions
+from uqviewer_app.window.editor import Editor
+from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.panels.compare import ComparePanel
+from uqviewer_app.window.panels.findings import FindingsPanel
+from uqviewer_app.window.panels.structures import StructureList
+from uqviewer_app.window.panels.thresholds import ThresholdsPanel
+from uqviewer_app.window.session import Session
+from uqviewer_app.window.widgets import action_button, column, restyle, row
+
+
+class SidePanel(QFrame):
+    def __init__(self, session: Session, editor: Editor, guide: Guide, actions: Actions) -> None:
+        super().__init__()
+        self.setObjectName("side")
+        self._session, self._guide = session, guide
+        self.structures = StructureList(session, editor, guide)
+        self.findings = FindingsPanel(session, guide)
+        self.thresholds, self.compare = ThresholdsPanel(session), ComparePanel(session, actions)
+        self.tabs = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus, documentMode=True)
+        self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.tabBar().setExpanding(True)
+        self.tabs.tabBar().setDrawBase(False)
+        self.tabs.addTab(self.findings, "Findings")
+        self.tabs.addTab(self.thresholds, "Thresholds")
+        self.tabs.addTab(self.compare, "Compare")
+        self.buttons = {
+            action.iconText(): action_button(
+                action, "push", Qt.ToolButtonStyle.ToolButtonTextBesideIcon
+            )
+            for action in actions.named("Approve", "Export", "Record")
+        }
+        for each in self.buttons.values():
+            each.setIconSize(QSize(17, 17))
+            each.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        foot = row(*self.buttons.values(), spacing=6)
+        self.setLayout(column(self.structures, self.tabs, foot, spacing=6, margins=(10, 8, 10, 10)))
+        guide.changed.connect(self._show_progress)
+        guide.visited.connect(lambda: self.tabs.setCurrentWidget(self.findings))
+        session.scan_changed.connect(lambda: self.tabs.setCurrentWidget(self.findings))
+        session.compared.connect(self._show_comparison)
+
+    def _show_comparison(self) -> None:
+        if self._session.comparison:
+            self.tabs.setCurrentWidget(self.compare)
+
+    def _show_progress(self) -> None:
+        """The button for the next step stands out."""
+        count, review = self._guide.open_count, self._session.review
+        self.tabs.setTabText(0, f"Findings  {count}" if count else "Findings")
+        approved = bool(review and len(review.approvals) == len(self._session.structures))
+        restyle(self.findings.next, "next", bool(count))
+        restyle(self.buttons["Approve"], "next", not (count or approved))
+        restyle(self.buttons["Export"], "next", approved)

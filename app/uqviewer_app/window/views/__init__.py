@@ -1,0 +1,1 @@
+"""The three views of the scan, and what is drawn over them."""

@@ -1,0 +1,144 @@
+"""What the mouse does on the images."""
+
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QWheelEvent
+
+from uqviewer_app.window.editor import Editor
+from uqviewer_app.window.state import Tool
+from uqviewer_app.window.views.plane_view import PlaneView
+
+Button, Modifier = Qt.MouseButton, Qt.KeyboardModifier
+WHEEL_NOTCH = 120
+# Drag this many screen pixels to double the zoom or the window's width.
+DOUBLING_PIXELS = 200
+# A press that moves less than this is a click.
+CLICK_PIXELS = 4
+PLACE_FIELDS = ("slice_index", "row", "column")
+
+MOUSE_HELP = (
+    ("Wheel", "Change slice"),
+    ("Shift+wheel", "Move the edge under the pointer"),
+    ("Left drag", "Use the tool; with none, window and level"),
+    ("Click, Shift+click", "Move the other views there"),
+    ("Right drag, Ctrl+wheel", "Zoom"),
+    ("Middle drag, Ctrl+drag", "Pan"),
+)
+
+
+class MouseControl(QObject):
+    """Takes the viewport's events before pyqtgraph, which would delay and merge small moves.
+
+    Only a view with an `editor` has tools.
+    """
+
+    #: The Point under the cursor, or None.
+    hovered = Signal(object)
+
+    def __init__(self, view: PlaneView, editor: Editor | None = None) -> None:
+        super().__init__(view)
+        self._view, self._session, self._editor = view, view.session, editor
+        self._button = Button.NoButton
+        self._doing = ""
+        self._pressed_at = self._last = QPointF()
+        self._wheel = 0
+        view.viewport().setMouseTracking(True)
+        view.viewport().installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QWheelEvent):
+            self._turn(event)
+        elif isinstance(event, QMouseEvent):
+            if event.type() == QEvent.Type.MouseMove:
+                self._move(event)
+            elif event.type() == QEvent.Type.MouseButtonRelease:
+                self._release(event)
+            else:
+                self._press(event)
+        else:
+            if event.type() == QEvent.Type.Leave:
+                self.hovered.emit(None)
+            return False
+        event.accept()
+        return True
+
+    def _press(self, event: QMouseEvent) -> None:
+        self._session.end_stroke()
+        self._button, held = event.button(), event.modifiers()
+        self._pressed_at = self._last = event.position()
+        if self._button == Button.RightButton:
+            self._doing = "zoom"
+        elif self._button != Button.LeftButton or held & Modifier.ControlModifier:
+            self._doing = "pan"
+        elif not self._editor or held & Modifier.ShiftModifier:
+            self._doing = "point"
+            self._point_at(event.position())
+        elif self._session.view.tool is Tool.LOOK:
+            self._doing = "click"
+        else:
+            self._doing = "tool"
+            # The picture must not move from under a hand that is drawing.
+            self._view.is_placed = True
+            self._editor.press(self._view.to_point(event.position()))
+
+    def _release(self, event: QMouseEvent) -> None:
+        if event.button() != self._button:
+            return
+        if self._doing == "click":
+            self._point_at(event.position())
+        elif self._doing == "tool" and self._editor:
+            self._editor.release(self._view.to_point(event.position()))
+        self._doing = ""
+
+    def _move(self, event: QMouseEvent) -> None:
+        view, position = self._view, event.position()
+        moved = (position - self._last) / DOUBLING_PIXELS
+        # A dialog can swallow the release, so what is held is read from the event.
+        if self._doing and not self._button & event.buttons():
+            self._doing = ""
+            self._session.end_stroke()
+        match self._doing:
+            case "pan":
+                view.pan(self._last, position)
+            case "zoom":
+                view.zoom(2 ** moved.y(), self._pressed_at)
+            case "point":
+                self._point_at(position)
+            case "tool" if self._editor:
+                self._editor.move(view.to_point(position))
+            case "click" | "level":
+                if (position - self._pressed_at).manhattanLength() > CLICK_PIXELS:
+                    self._doing = "level"
+                if self._doing == "level":
+                    self._adjust_levels(moved.x(), moved.y() / 2)
+        self._last = position
+        self.hovered.emit(view.to_point(position))
+
+    def _turn(self, event: QWheelEvent) -> None:
+        # Some systems turn the wheel sideways while Shift is held.
+        shifted = bool(event.modifiers() & Modifier.ShiftModifier)
+        angle = event.angleDelta().y() or event.angleDelta().x() * shifted
+        if event.modifiers() & Modifier.ControlModifier:
+            self._view.zoom(0.85 ** (angle / WHEEL_NOTCH), event.position())
+            return
+        # Touchpads send parts of a notch.
+        self._wheel += angle
+        notches = int(self._wheel / WHEEL_NOTCH)
+        self._wheel -= notches * WHEEL_NOTCH
+        if not notches:
+            return
+        if self._editor and (shifted or self._session.view.tool is Tool.EDGE):
+            self._editor.turn_edge(self._view.to_point(event.position()), notches)
+        else:
+            self._session.go_to(**{PLACE_FIELDS[self._view.axis]: self._view.index + notches})
+
+    def _point_at(self, position: QPointF) -> None:
+        names = (PLACE_FIELDS[axis] for axis in self._view.axes)
+        self._session.go_to(**dict(zip(names, self._view.to_point(position), strict=True)))
+
+    def _adjust_levels(self, widen: float, darken: float) -> None:
+        """Both are shares of the present window's width."""
+        low, high = self._session.view.levels
+        width = (high - low) * 2.0**widen
+        centre = (low + high) / 2 + darken * width
+        if abs(centre) * 1e-5 < width < 1e30:
+            self._session.show(levels=(centre - width / 2, centre + width / 2))
