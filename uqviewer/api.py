@@ -2,72 +2,177 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from uqviewer.errors import UQViewerError
+from uqviewer.exchange.importing import choose_regions
+from uqviewer.formats.contours.context import require_dicom
+from uqviewer.formats.contours.reading import open_contours
+from uqviewer.formats.site import Site, open_site
 from uqviewer.formats.study import open_study
+from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Sampling
-from uqviewer.networks.folder import open_model
+from uqviewer.networks.folder import ModelSource, open_model
 from uqviewer.review.brush import swept_voxels
-from uqviewer.review.export import export_labels
+from uqviewer.review.export import Export, remarks_on
 from uqviewer.review.result import Result
 from uqviewer.review.review import Review
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
+from uqviewer.triage.companions import find_companions, load_scan
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.profile import open_profile
 from uqviewer.triage.suitability import choose_series
+from uqviewer.triage.verdict import Verdict
+
+if TYPE_CHECKING:
+    from uqviewer.inference.predictor import Predictor
 
 __all__ = [
+    "Export",
     "PixelFlag",
     "Review",
+    "Segmenter",
     "UQViewerError",
     "assess",
     "export_labels",
     "open_scan",
+    "open_site",
     "open_study",
     "pixel_flags",
+    "read_labels",
     "segment",
     "swept_voxels",
     "synthetic_pelvis",
 ]
 
 PathLike = str | os.PathLike[str]
+Models = ModelSource | Sequence[ModelSource] | None
+Progress = Callable[[float], None]
+
+
+class Segmenter:
+    """A model that is loaded once, when it is first needed, for any number of scans."""
+
+    def __init__(
+        self,
+        model: Models = None,
+        profile: PathLike | None = None,
+        passes: int = Sampling.passes,
+        seed: int = Sampling.seed,
+        device: str = "auto",
+    ) -> None:
+        self.sampling = Sampling(passes, seed)
+        self.model = open_model(model)
+        self.profile = open_profile(self.model, profile)
+        self._device = device
+
+    @cached_property
+    def predictor(self) -> "Predictor":
+        from uqviewer.inference.predictor import Predictor
+
+        return Predictor(self.model, self._device)
+
+    def segment(
+        self, scan: Scan | Callable[[], Scan], progress: Progress = lambda fraction: None
+    ) -> Result:
+        """`scan` may be a function that reads one, which then runs while the model loads."""
+        started = time.perf_counter()
+        with ThreadPoolExecutor(1) as beside:
+            reading = beside.submit(scan if callable(scan) else lambda: scan)
+            predictor = self.predictor
+            loaded = reading.result()
+        ready = time.perf_counter()
+        prediction = predictor.predict(loaded, self.sampling, progress)
+        entropy = prediction.maps.entropy_volume()
+        information = prediction.maps.mutual_information_volume()
+        seconds = (ready - started, time.perf_counter() - ready)
+        assessment = assess(prediction, self.profile)
+        return Result(loaded, prediction, assessment, entropy, information, *seconds)
+
+    def reader(
+        self,
+        path: PathLike,
+        series: str | int | None = None,
+        companions: Sequence[str | int] = (),
+        for_dicom: bool = False,
+    ) -> Callable[[], Scan]:
+        """Choose the series now, refusing what its headers rule out, and read it later."""
+        study, wanted = open_study(path), self.model.settings.input
+        chosen = choose_series(study, wanted, series)
+        source = chosen.usable_source()
+        find_companions(study, chosen, wanted, companions)
+        if for_dicom:
+            require_dicom(source.dicom() if source.dicom else None)
+        return partial(load_scan, study, chosen, wanted, companions)
 
 
 def open_scan(
-    path: PathLike, *, series: str | int | None = None, model: PathLike | None = None
+    path: PathLike,
+    *,
+    series: str | int | None = None,
+    companions: Sequence[str | int] = (),
+    model: Models = None,
 ) -> Scan:
     """Read the given series under `path`, or else the one that fits the model."""
-    return choose_series(open_study(path), open_model(model).settings.input, series).load()
+    study, wanted = open_study(path), open_model(model).settings.input
+    return load_scan(study, choose_series(study, wanted, series), wanted, companions)
 
 
 def segment(
     source: PathLike | Scan,
     *,
     series: str | int | None = None,
-    model: PathLike | None = None,
+    companions: Sequence[str | int] = (),
+    model: Models = None,
     profile: PathLike | None = None,
     passes: int = Sampling.passes,
     seed: int = Sampling.seed,
     device: str = "auto",
-    progress: Callable[[float], None] = lambda fraction: None,
+    progress: Progress = lambda fraction: None,
 ) -> Result:
     """Contour a scan, map its uncertainty and assess it. Nothing is written."""
-    started = time.perf_counter()
-    # Whatever can be refused is refused before the slow import below.
-    sampling = Sampling(passes, seed)
-    opened = open_model(model)
-    limits = open_profile(opened, profile)
-    scan = source if isinstance(source, Scan) else open_scan(source, series=series, model=model)
+    segmenter = Segmenter(model, profile, passes, seed, device)
+    scan = source if isinstance(source, Scan) else segmenter.reader(source, series, companions)
+    return segmenter.segment(scan, progress)
 
-    from uqviewer.inference.predictor import Predictor
 
-    predictor = Predictor(opened, device)
-    loaded = time.perf_counter()
-    prediction = predictor.predict(scan, sampling, progress)
-    entropy = prediction.maps.entropy_volume()
-    information = prediction.maps.mutual_information_volume()
-    seconds = (loaded - started, time.perf_counter() - loaded)
-    return Result(scan, prediction, assess(prediction, limits), entropy, information, *seconds)
+def read_labels(
+    path: PathLike,
+    scan: Scan,
+    *,
+    names: Mapping[str, str] | None = None,
+    model: Models = None,
+    site: Site | None = None,
+    by_position: bool = False,
+) -> tuple[Labels, list[str]]:
+    """Existing contours on the scan's grid, and sentences on what was cut or left out.
+
+    `names` gives, for any structure, the name or number of its region in the file.
+    """
+    contours, structures = open_contours(path), open_model(model).settings.structures
+    contours.require_same_patient(scan)
+    chosen = choose_regions(contours, structures, site or Site(), names or {})
+    return contours.labels(scan, chosen, by_position)
+
+
+def export_labels(
+    path: PathLike,
+    scan: Scan,
+    labels: Labels,
+    verdict: Verdict | None = None,
+    overwrite: bool = False,
+    *,
+    format: str | None = None,
+    model: Models = None,
+    site: Site | None = None,
+) -> None:
+    """Write a label map on the scan's own grid, as unapproved contours of unknown origin."""
+    export = Export(
+        scan, labels, open_model(model).settings.structures, remarks_on(verdict, ""), {}
+    )
+    export.save(path, format, site, overwrite)

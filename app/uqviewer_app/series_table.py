@@ -3,8 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from uqviewer.formats.series import Series
-from uqviewer.formats.study import Study
+from uqviewer.formats.series import Series, Study
 from uqviewer.networks.settings import InputSettings
 from uqviewer.triage.suitability import ChoiceNeeded, choose_series, misfit
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import numpy as np
 from isal import igzip, isal_zlib
@@ -20,6 +20,7 @@ from numpy.typing import DTypeLike
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.files import File, unreadable
+from uqviewer.formats.kinds import NIFTI_ENDINGS
 from uqviewer.formats.series import LABEL_MAP, UNCERTAINTY_MAP, Series, Source, series_of_file
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import Grid
@@ -42,7 +43,7 @@ DAMAGE = (
 
 
 def is_nifti(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path).lower().endswith((".nii", ".nii.gz"))
+    return os.fspath(path).lower().endswith(NIFTI_ENDINGS)
 
 
 def nifti_volumes(file: File) -> list[Series]:
@@ -69,11 +70,15 @@ def read_nifti(path: Path) -> Scan:
     return found[0].load()
 
 
-def write_nifti(path: Path, volume: Array, scan: Scan, description: str = "", **more: Any) -> None:
+def write_nifti(
+    path: Path, volume: Array, scan: Scan, description: str = "", contrast: str = ""
+) -> None:
     """Write a volume that lies on the scan's grid, in the axis order of the scan's own file."""
     stored = scan.to_file_order.apply(volume)
     grid = scan.to_file_order.apply_to_grid(scan.grid)
-    write_planes(path, stored, grid, volume.dtype, description, like=scan.nifti_header, **more)
+    write_planes(
+        path, stored, grid, volume.dtype, description, like=scan.nifti_header, contrast=contrast
+    )
 
 
 def write_planes(

@@ -1,13 +1,15 @@
-"""One series on disk, known by its headers alone."""
+"""Series on disk, known by their headers alone."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.files import File
 from uqviewer.imaging.arrays import Array
+from uqviewer.imaging.counting import printable
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.orientation import AxisOrder
 from uqviewer.imaging.provenance import DicomSource
@@ -40,6 +42,8 @@ class Series:
     plane: str
     source: Source | str
     number: int | None = None
+    #: The DICOM frame of reference.
+    frame_uid: str = field(default="", repr=False)
     #: What `--series` takes: "4", or "4b" where two share a number, or "4.2" for a part.
     id: str = ""
     parts: tuple["Series", ...] = ()
@@ -64,7 +68,8 @@ class Series:
 
     @property
     def title(self) -> str:
-        return f"{self.id} ({self.identity.description})" if self.identity.description else self.id
+        description = printable(self.identity.description)
+        return f"{self.id} ({description})" if description else self.id
 
     def usable_source(self) -> Source:
         if isinstance(self.source, str):
@@ -90,6 +95,32 @@ class Series:
         axis = back.inverse().moves[0][0]
         height_mm, width_mm = np.delete(np.multiply(grid.shape, grid.spacing_mm), axis)
         return voxels[::-1].squeeze(axis), (height_mm, width_mm)
+
+
+@dataclass(frozen=True)
+class Study:
+    path: Path
+    series: tuple[Series, ...]
+
+    @property
+    def volumes(self) -> list[Series]:
+        return [volume for series in self.series for volume in series.volumes]
+
+    @property
+    def contour_files(self) -> list[File]:
+        return [file for series in self.series for file in series.contour_files]
+
+    def find(self, id: str | int) -> Series:
+        """By id, or by SeriesInstanceUID."""
+        wanted = str(id).strip().lower()
+        for series in (*self.series, *self.volumes):
+            if series.id == wanted:
+                return series
+        by_uid = [series for series in self.series if wanted == series.identity.series_uid != ""]
+        if len(by_uid) == 1:
+            return by_uid[0]
+        titles = ", ".join(series.title for series in self.series)
+        raise UQViewerError(f"There is no series {id} in {self.path}; choose one of {titles}.")
 
 
 def assemble(volumes: Sequence[Series], id: str, path: str) -> Series:

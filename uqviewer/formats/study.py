@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -14,40 +13,16 @@ from uqviewer.formats.dicom.pixels import damaged_message
 from uqviewer.formats.files import File, files_in_folder, files_in_zip, is_zip, unreadable
 from uqviewer.formats.itk import is_itk, itk_volumes
 from uqviewer.formats.nifti import is_nifti, nifti_volumes
-from uqviewer.formats.series import Series, assemble
+from uqviewer.formats.series import Series, Study, assemble
 from uqviewer.imaging.scan import Acquisition, Identity
+
+__all__ = ["Study", "is_volume_file", "open_study"]
 
 KINDS = "DICOM, NIfTI, NRRD or MetaImage"
 FILES_PER_REPORT = 250
 
 #: Hears how many files have been read, and of how many. It may raise to stop the listing.
 Progress = Callable[[int, int], None]
-
-
-@dataclass(frozen=True)
-class Study:
-    path: Path
-    series: tuple[Series, ...]
-
-    @property
-    def volumes(self) -> list[Series]:
-        return [volume for series in self.series for volume in series.volumes]
-
-    @property
-    def contour_files(self) -> list[File]:
-        return [file for series in self.series for file in series.contour_files]
-
-    def find(self, id: str | int) -> Series:
-        """By id, or by SeriesInstanceUID."""
-        wanted = str(id).strip().lower()
-        for series in (*self.series, *self.volumes):
-            if series.id == wanted:
-                return series
-        by_uid = [series for series in self.series if wanted == series.identity.series_uid != ""]
-        if len(by_uid) == 1:
-            return by_uid[0]
-        titles = ", ".join(series.title for series in self.series)
-        raise UQViewerError(f"There is no series {id} in {self.path}; choose one of {titles}.")
 
 
 def open_study(

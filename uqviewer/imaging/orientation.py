@@ -5,10 +5,10 @@ patient's left, as nearly as the grid's tilt allows.
 """
 
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Self
 
 import numpy as np
-from nibabel import orientations
 
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import Grid
@@ -22,18 +22,22 @@ class AxisOrder:
 
     @classmethod
     def to_transverse(cls, grid: Grid) -> Self:
-        moves = orientations.io_orientation(grid.affine[[2, 1, 0, 3]])
-        return cls(tuple((int(axis), int(sign)) for axis, sign in moves))
+        cosines = grid.directions[:, ::-1]
+        axes = max(permutations(range(3)), key=lambda each: abs(cosines[range(3), each].prod()))
+        return cls(tuple((axis, int(np.sign(cosines[n, axis]))) for n, axis in enumerate(axes)))
 
     def inverse(self) -> "AxisOrder":
         back = {axis: (source, sign) for source, (axis, sign) in enumerate(self.moves)}
         return AxisOrder(tuple(back[axis] for axis in range(3)))
 
     def apply(self, volume: Array) -> Array:
-        return np.asarray(orientations.apply_orientation(volume, np.array(self.moves)))
+        """A view. nibabel does this too, but importing it would slow every start."""
+        turned = volume[tuple(slice(None, None, sign) for _, sign in self.moves)]
+        return turned.transpose([source for source, _ in self.inverse().moves])
 
     def apply_to_grid(self, grid: Grid) -> Grid:
+        back = np.diag([0, 0, 0, 1])
+        for source, (axis, sign) in enumerate(self.moves):
+            back[source, [axis, 3]] = sign, (grid.shape[source] - 1) * (sign < 0)
         shape = tuple(grid.shape[source] for source, _ in self.inverse().moves)
-        return Grid.from_affine(
-            shape, grid.affine @ orientations.inv_ornt_aff(np.array(self.moves), grid.shape)
-        )
+        return Grid.from_affine(shape, grid.affine @ back)

@@ -32,8 +32,17 @@ class Identity:
     @property
     def patient(self) -> tuple[str, str]:
         """The ID and the name, less the case, accents and punctuation that systems alter."""
-        letters = unicodedata.normalize("NFKD", self.patient_name.casefold())
-        return self.patient_id.strip(), "".join(filter(str.isalnum, letters))
+        return self.patient_id.strip(), "".join(self._name_parts())
+
+    def may_be_patient_of(self, other: "Identity") -> bool:
+        """Systems drop middle names and swap the order, so names need only share their parts."""
+        ids = {self.patient[0].casefold(), other.patient[0].casefold()}
+        fewer, more = sorted((set(self._name_parts()), set(other._name_parts())), key=len)
+        return len(ids - {""}) < 2 and (fewer <= more or self.patient[1] == other.patient[1])
+
+    def _name_parts(self) -> list[str]:
+        words = unicodedata.normalize("NFKD", self.patient_name.casefold()).split()
+        return list(filter(None, ("".join(filter(str.isalnum, word)) for word in words)))
 
 
 @dataclass(frozen=True)
@@ -66,12 +75,17 @@ class Scan:
         if np.diag(self.grid.directions[:, ::-1]).min() <= 0:
             raise ValueError("the grid is not in transverse order; use Scan.from_array")
         if not np.isfinite([self.voxels.min(), self.voxels.max()]).all():
-            faulty = counted(int(np.count_nonzero(~np.isfinite(self.voxels))), "voxel")
+            faulty = int(np.count_nonzero(~np.isfinite(self.voxels)))
             raise UQViewerError(
-                f"The image has {faulty} whose value is not finite; "
-                "export it again without NaN or infinite values."
+                f"The image has {counted(faulty, 'voxel')} that {'is' if faulty == 1 else 'are'} "
+                "not finite; export it again without NaN or infinite values."
             )
         self.voxels.flags.writeable = False
+
+    @property
+    def frame_uid(self) -> str:
+        """The DICOM frame of reference, or "" if there is none."""
+        return self.dicom.attributes["FrameOfReferenceUID"] if self.dicom else ""
 
     @classmethod
     def from_array(

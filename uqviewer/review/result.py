@@ -2,19 +2,32 @@
 
 import json
 import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from uqviewer.formats.nifti import write_nifti
+import numpy as np
+
+from uqviewer.formats.contours.regions import AUTOMATIC
+from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
+from uqviewer.formats.site import Site
 from uqviewer.imaging.arrays import Floats
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
-from uqviewer.review.export import write_labels
+from uqviewer.review.export import MAP_TITLES, Export, map_volume, maps_named, remarks_on, write_map
 from uqviewer.triage.assessment import Assessment
 
-RESULT_FILES = ("labels.nii.gz", "entropy.nii.gz", "mutual_information.nii.gz", "result.json")
+INTERVAL = (2.5, 97.5)
+SUMMARY_FILE = "result.json"
+#: All that a result can hold. A new result replaces every one, so that none is left stale.
+RESULT_FILES = (
+    *(kind.file_name for kind in Format),
+    *(f"{name}.nii.gz" for name in MAP_TITLES),
+    SUMMARY_FILE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +42,37 @@ class Result:
     load_seconds: float
     inference_seconds: float
 
-    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write all of RESULT_FILES, or none."""
-        with staged(Path(folder), overwrite) as scratch:
-            labels, entropy, information, summary = (scratch / name for name in RESULT_FILES)
-            write_labels(labels, self.scan, self.prediction.labels, self.assessment.verdict)
-            write_nifti(entropy, self.entropy, self.scan, "Predictive entropy, nats")
-            write_nifti(information, self.mutual_information, self.scan, "Mutual information, nats")
-            summary.write_text(json.dumps(self.summary(), indent=2) + "\n", encoding="utf-8")
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        overwrite: bool = False,
+        *,
+        formats: Sequence[str] = (),
+        maps: Sequence[str] = (),
+        site: Site | None = None,
+    ) -> None:
+        """Write all of the files or none. `formats` and `maps` add to the NIfTI files."""
+        model, site = self.prediction.model, site or Site()
+        kinds = dict.fromkeys([Format.NIFTI, *map(Format.named, formats)])
+        names = maps_named(maps, model)
+        export = Export(
+            self.scan,
+            self.prediction.labels,
+            model.structures,
+            remarks_on(self.assessment.verdict, model.name),
+            dict.fromkeys(range(1, len(model.structures) + 1), AUTOMATIC),
+        )
+        with (
+            staged(Path(folder), overwrite, retire=RESULT_FILES) as scratch,
+            ThreadPoolExecutor(1) as beside,
+        ):
+            # Compression lets other threads run, so the maps are written beside the masks.
+            mapping = beside.submit(self._write_maps, scratch, names)
+            for kind in kinds:
+                export.write(scratch / kind.file_name, kind, site)
+            mapping.result()
+            summary = json.dumps(self.summary(), indent=2, allow_nan=False)
+            (scratch / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json. Slices are in the order of labels.nii.gz."""
@@ -47,6 +83,10 @@ class Result:
             name: {
                 "label": label,
                 "volume_ml": structure.volume_ml,
+                "volume_interval_ml": np.percentile(
+                    prediction.pass_volumes_ml[label - 1], INTERVAL
+                ).tolist(),
+                "expected_dice": structure.expected_dice,
                 "slice_threshold": profile.structures[name].slice_threshold,
                 "slice_scores": [structure.slice_scores[index] for index in file_order],
                 "flagged_slices": sorted(map(file_order.index, structure.flagged_slices)),
@@ -60,6 +100,8 @@ class Result:
             "model": {"name": prediction.model.name, "sha256": prediction.model.weights_sha256},
             "profile": profile.name,
             "device": prediction.device,
+            "series": _series(self.scan),
+            "companions": [_series(companion) for companion in self.scan.companions],
             "seconds": {"load": self.load_seconds, "inference": self.inference_seconds},
             "ood": {
                 "verdict": self.assessment.verdict.level.value,
@@ -71,3 +113,18 @@ class Result:
             "slice_axis": 2 - axis,
             "structures": structures,
         }
+
+    def _write_maps(self, folder: Path, names: Sequence[str]) -> None:
+        made = {"entropy": self.entropy, "mutual_information": self.mutual_information}
+        for name in names:
+            volume = made[name] if name in made else map_volume(self.prediction.maps, name)
+            write_map(folder / f"{name}.nii.gz", volume, self.scan, name)
+
+
+def _series(scan: Scan) -> dict[str, str]:
+    identity = scan.identity
+    return {
+        "id": identity.series_id,
+        "description": identity.description,
+        "uid": identity.series_uid,
+    }

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.series import LABEL_MAP, UNCERTAINTY_MAP, Series
-from uqviewer.formats.study import Study
+from uqviewer.formats.series import LABEL_MAP, UNCERTAINTY_MAP, Series, Study
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.orientation import AxisOrder
 from uqviewer.imaging.scan import Acquisition
@@ -19,7 +18,6 @@ class ChoiceNeeded(UQViewerError):
 
     def __init__(self, question: str, candidates: Sequence[Series]) -> None:
         titles = ", ".join(series.title for series in candidates)
-        titles = "".join(filter(str.isprintable, titles))
         super().__init__(f"{question}; choose one with --series: {titles}.")
         self.question = question
 

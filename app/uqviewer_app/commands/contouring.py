@@ -1,8 +1,10 @@
 """Listing series, and contouring one without a window."""
 
 import json
-from argparse import Namespace
+import sys
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from uqviewer_app.commands.options import (
     PATH_HELP,
@@ -11,6 +13,10 @@ from uqviewer_app.commands.options import (
     add_model,
     add_series,
 )
+
+if TYPE_CHECKING:
+    from uqviewer.api import Segmenter
+    from uqviewer.review.result import Result
 
 
 def declare(add: AddCommand) -> None:
@@ -22,14 +28,51 @@ def declare(add: AddCommand) -> None:
 
     command = add("segment", help="write contours, uncertainty maps and result.json")
     command.add_argument("path", type=Path, metavar="PATH", help=PATH_HELP)
+    add_series(command)
+    command.add_argument(
+        "--companion",
+        action="append",
+        default=[],
+        metavar="N",
+        help="the series of a further contrast that the model reads, if the study has several",
+    )
+    add_result(command)
+    command.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+    command.set_defaults(run=segment)
+
+
+def add_site(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--site", type=Path, metavar="FILE", help="site settings (default: this computer's)"
+    )
+
+
+def add_result(command: ArgumentParser, formats: str = "nifti") -> None:
     command.add_argument("--out", type=Path, required=True, metavar="DIR", help="output folder")
     command.add_argument("--passes", type=int, default=50, help="dropout passes (default: 50)")
     command.add_argument("--seed", type=int, default=0, help="seed of the masks (default: 0)")
-    command.add_argument("--format", choices=["nifti"], default="nifti", help="format of the masks")
-    command.add_argument("--overwrite", action="store_true", help="replace an earlier result")
-    add_series(command)
+    command.add_argument(
+        "--format",
+        action="extend",
+        type=listed,
+        metavar="LIST",
+        help=f"of nifti, rtstruct and seg; nifti is always written (default: {formats})",
+    )
+    command.add_argument(
+        "--maps",
+        nargs="?",
+        type=listed,
+        const=["all"],
+        default=[],
+        metavar="LIST",
+        help="further uncertainty maps: least_confidence, aleatoric, total, or all",
+    )
+    add_site(command)
     add_inference(command)
-    command.set_defaults(run=segment)
+
+
+def listed(typed: str) -> list[str]:
+    return typed.lower().replace("-", "_").replace(",", " ").split()
 
 
 def series(options: Namespace) -> None:
@@ -37,33 +80,50 @@ def series(options: Namespace) -> None:
     from uqviewer.networks.folder import open_model
     from uqviewer_app.series_table import as_records, as_text
 
-    study, wanted = open_study(options.path), open_model(options.model).settings.input
+    study, wanted = open_study(options.path, _count_files), open_model(options.model).settings.input
     print(
         json.dumps(as_records(study, wanted), indent=2) if options.json else as_text(study, wanted)
     )
 
 
 def segment(options: Namespace) -> None:
-    from uqviewer import api
-    from uqviewer.formats.output import refuse_existing
+    from uqviewer.formats.kinds import Format
+    from uqviewer.formats.output import require_room
+    from uqviewer.formats.site import open_site
     from uqviewer.review.result import RESULT_FILES
+
+    # Whatever can be refused is refused before the slow import of torch.
+    require_room(options.out, RESULT_FILES, options.overwrite)
+    formats, site = {*map(Format.named, options.format or ())}, open_site(options.site)
+    segmenter = segmenter_for(options)
+    for_dicom = bool(formats - {Format.NIFTI})
+    reader = segmenter.reader(options.path, options.series, options.companion, for_dicom)
+    result = segmenter.segment(reader)
+    result.save(options.out, options.overwrite, formats=[*formats], maps=options.maps, site=site)
+    print(account_of(result))
+
+
+def segmenter_for(options: Namespace) -> "Segmenter":
+    from uqviewer.api import Segmenter
+    from uqviewer.review.export import maps_named
+
+    made = Segmenter(options.model, options.profile, options.passes, options.seed, options.device)
+    maps_named(options.maps, made.model.settings)
+    return made
+
+
+def account_of(result: "Result") -> str:
     from uqviewer_app import wording
 
-    if not options.overwrite:
-        refuse_existing(options.out, RESULT_FILES)
-    result = api.segment(
-        options.path,
-        series=options.series,
-        model=options.model,
-        profile=options.profile,
-        passes=options.passes,
-        seed=options.seed,
-        device=options.device,
-    )
-    result.save(options.out, options.overwrite)
     verdict = result.assessment.verdict
-    print(f"{wording.VERDICT_TITLES[verdict.level]}.", *verdict.reasons)
+    lines = [" ".join([f"{wording.VERDICT_TITLES[verdict.level]}.", *verdict.reasons])]
     for name, structure in result.assessment.structures.items():
         flagged, slices = len(structure.flagged_slices), len(structure.slice_scores)
-        print(f"{name}: {structure.volume_ml:.1f} ml, {flagged} of {slices} slices flagged")
-    print(wording.UNFLAGGED, wording.RESEARCH_USE)
+        lines.append(f"{name}: {structure.volume_ml:.1f} ml, {flagged} of {slices} slices flagged")
+    return "\n".join([*lines, f"{wording.UNFLAGGED} {wording.RESEARCH_USE}"])
+
+
+def _count_files(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        line = f"Reading headers: {done:,} of {total:,}"
+        print(line if done < total else " " * len(line), end="\r", file=sys.stderr, flush=True)

@@ -12,7 +12,7 @@ from uqviewer.formats.nifti import is_nifti
 from uqviewer.formats.series import Series
 from uqviewer.formats.study import Study, open_study
 from uqviewer.imaging.scan import Scan
-from uqviewer.review.export import export_labels
+from uqviewer.review.export import Export
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.suitability import ChoiceNeeded, choose_series
 from uqviewer_app.window.background import LatestJob
@@ -145,7 +145,12 @@ class Files(QObject):
 
         self.noted.emit("Exporting…")
         self.writing.start(
-            partial(export_labels, path, session.scan, labels, verdict, confirmed), done
+            partial(
+                Export.of_review(session.scan, review, session.model.settings, verdict).save,
+                path,
+                overwrite=confirmed,
+            ),
+            done,
         )
 
     def _complain(self, title: str, message: str) -> None:

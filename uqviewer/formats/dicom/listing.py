@@ -139,4 +139,5 @@ def _volume(
         plane_of(normal_of(plane)),
         problem or source,
         header.series_number,
+        header.frame_of_reference_uid,
     )

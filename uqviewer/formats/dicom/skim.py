@@ -10,14 +10,13 @@ from pydicom.datadict import tag_for_keyword
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ImplicitVRLittleEndian
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
 
-from uqviewer.formats.dicom.values import PREAMBLE_BYTES
+from uqviewer.formats.dicom.values import PREAMBLE_BYTES, UNDEFINED_LENGTH
 
 # Tags are compared as their four bytes read as one little-endian number: element, then group.
 _EXPLICIT, _IMPLICIT = Struct("<IHH").unpack_from, Struct("<II").unpack_from
 _LONG_LENGTH = Struct("<I").unpack_from
 _LONG_VRS = frozenset(int.from_bytes(vr.encode(), "little") for vr in EXPLICIT_VR_LENGTH_32)
 _SEQUENCE_VR = int.from_bytes(b"SQ", "little")
-_UNDEFINED = 0xFFFFFFFF
 _ITEM, _SEQUENCE_END = 0xE000FFFE, 0xE0DDFFFE
 _LAST_GROUP = 0x0028
 
@@ -60,7 +59,7 @@ def _skim_explicit(
         if vr in _LONG_VRS:
             (length,) = _LONG_LENGTH(data, at)
             at += 4
-            if length == _UNDEFINED:
+            if length == UNDEFINED_LENGTH:
                 at = _after_sequence(data, at, explicit=vr == _SEQUENCE_VR)
                 continue
         if tag in wanted:
@@ -74,7 +73,7 @@ def _skim_implicit(data: bytes, at: int, wanted: frozenset[int], found: dict[int
         if tag & 0xFFFF > _LAST_GROUP:
             return
         at += 8
-        if length == _UNDEFINED:
+        if length == UNDEFINED_LENGTH:
             at = _after_sequence(data, at, explicit=False)
             continue
         if tag in wanted:
@@ -96,7 +95,7 @@ def _after_sequence(data: bytes, at: int, explicit: bool) -> int:
             if vr in _LONG_VRS:
                 (length,) = _LONG_LENGTH(data, at)
                 at += 4
-        if length != _UNDEFINED:
+        if length != UNDEFINED_LENGTH:
             at += length
         elif tag != _ITEM:
             at = _after_sequence(data, at, nested_explicit)

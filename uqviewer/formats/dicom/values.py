@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import pydicom
 from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
@@ -15,6 +16,7 @@ from uqviewer.imaging.scan import Identity
 # Files without a preamble start with a little-endian tag of group 2 or 8.
 BARE_STARTS = (b"\x02\x00", b"\x08\x00")
 PREAMBLE_BYTES = 132
+UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def starts_like_dicom(start: bytes) -> bool:
@@ -35,7 +37,12 @@ def parse(stream: IO[bytes], stop_before_pixels: bool = False) -> Dataset:
 
 def read_dataset(file: File) -> Dataset:
     with file.open() as stream:
-        return parse(io.BytesIO(stream.read()))
+        dataset = parse(io.BytesIO(stream.read()))
+    # pydicom returns what there is of a value that is cut short, even of a sequence of contours.
+    last = dataset.get_item(max(dataset.keys()))
+    if isinstance(last, RawDataElement) and len(last.value or b"") < last.length < UNDEFINED_LENGTH:
+        raise EOFError("the file ends within a value")
+    return dataset
 
 
 def text(dataset: Dataset, keyword: str) -> str:

@@ -1,0 +1,36 @@
+import pytest
+
+from uqviewer.formats.contours.names import match_regions, structures_named
+from uqviewer.formats.contours.regions import Region
+
+STRUCTURES = ["CTV", "Bladder", "Rectum"]
+MEANINGS = {
+    "CTV": "ctv|Prostate|CTV_6000|CTVp_60Gy|CTV Prostate|prostrate|Próstata|PROSTATE_MR|CTV1",
+    "Bladder": "bladder| BLADDER |Urinary bladder|Bladder_O|blader|Harnblase|Bladder (1)",
+    "Rectum": "rectum|Rektum|OAR_Rectum",
+    None: "PTV_6000|CTV+5|CTV-5|Bladder - 3|CTV 5mm|CTVn|CTV_SV|CTV-Rectum|Bladder_Wall|BladderW|Gallbladder|"
+    "Rectum_PRV|Rectum_03|Rectus|GTV|zCTV|BODY|12|",
+}
+
+
+@pytest.mark.parametrize(("structure", "names"), MEANINGS.items())
+def test_spellings(structure, names):
+    for name in names.split("|"):
+        assert structures_named(name, STRUCTURES) == ([structure] if structure else []), name
+
+
+def test_other_models_structures_and_a_sites_aliases():
+    assert structures_named("femur l", ["Femur_L", "Femur_R"]) == ["Femur_L"]
+    assert structures_named("CTV_6000", ["Prostate"]) == ["Prostate"]
+    assert structures_named("end darm", STRUCTURES, {"Rectum": ["Enddarm"]}) == ["Rectum"]
+    assert structures_named("CTV+5", ["CTV5"]) == []
+
+
+def test_the_exact_name_wins_unless_it_is_empty():
+    def best(*regions):
+        made = [Region(n, name, draw=None, empty=empty) for n, (name, empty) in enumerate(regions)]
+        return [region.name for region in match_regions(made, STRUCTURES)["CTV"]]
+
+    assert best(("Prostate", False), ("ctv", False)) == ["ctv"]
+    assert best(("Prostate", False), ("ctv", True)) == ["Prostate"]
+    assert best(("CTV_6000", False), ("CTV_5400", False)) == ["CTV_6000", "CTV_5400"]

@@ -1,0 +1,1 @@
+"""Exchanging scans and contours with other systems, by file and over the network."""

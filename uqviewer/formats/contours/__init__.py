@@ -1,0 +1,1 @@
+"""Contours in RTSTRUCT, SEG and label-map files."""

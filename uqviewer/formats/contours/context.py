@@ -1,0 +1,130 @@
+"""What RTSTRUCT and SEG files share: the patient, the images that they refer to, the verdict."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import UID, generate_uid
+
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.regions import Remarks
+from uqviewer.formats.dicom.values import text
+from uqviewer.imaging.provenance import DicomSource, ImageReference
+
+PRODUCT = "UQViewer"
+NO_FRAME = "lie on other slices than the scan's, and no frame of reference ties the two together"
+SERIES_NUMBER = 900
+LINKS = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
+OF_THE_IMAGES = ("SeriesInstanceUID", "Modality", "LossyImageCompression")
+# A value that breaks its rule is written empty. Names and IDs are copied whatever they are.
+RULES = {
+    "PatientSex": "[MFO]",
+    "PatientBirthDate": r"[12]\d{7}",
+    "StudyDate": r"[12]\d{7}",
+    "StudyTime": r"(\d\d){1,2}|\d{6}(\.\d{1,6})?",
+    "StudyID": ".{,16}",
+    "AccessionNumber": ".{,16}",
+    "StudyDescription": ".{,64}",
+}
+VERDICT_WORDS = {
+    "out_of_distribution": "OUT OF DISTRIBUTION",
+    "caution": "CAUTION",
+    "in_distribution": "In distribution",
+}
+
+
+def require_dicom(source: DicomSource | None) -> DicomSource:
+    if not source:
+        raise UQViewerError(
+            "RTSTRUCT and SEG must refer to DICOM images, and this scan is not DICOM; "
+            "export NIfTI, or open the DICOM series."
+        )
+    lacking = [keyword for keyword in LINKS if not source.attributes[keyword]]
+    if not all(image.instance_uid and image.class_uid for image in source.images):
+        lacking.append("SOPInstanceUID or SOPClassUID")
+    if lacking:
+        raise UQViewerError(
+            f"The images have no {lacking[0]}, so no planning system could attach contours to "
+            "them; export NIfTI, or open the scanner's original series."
+        )
+    return source
+
+
+def item(**values: Any) -> Dataset:
+    dataset = Dataset()
+    dataset.update(values)
+    return dataset
+
+
+def reference_to(image: ImageReference, with_frame: bool = True) -> Dataset:
+    found = item(ReferencedSOPClassUID=image.class_uid, ReferencedSOPInstanceUID=image.instance_uid)
+    if with_frame and image.frame_number:
+        found.ReferencedFrameNumber = image.frame_number
+    return found
+
+
+def references_to_files(images: Iterable[ImageReference]) -> list[Dataset]:
+    files = {image.instance_uid: image for image in images}
+    return [reference_to(image, with_frame=False) for image in files.values()]
+
+
+def shortened(words: str, limit: int) -> str:
+    """Fit for a DICOM string, whose limit some systems count in bytes."""
+    printable = "".join(c if c.isprintable() and c != "\\" else " " for c in words)
+    return printable.encode()[:limit].decode(errors="ignore").strip()
+
+
+def description(remarks: Remarks) -> str:
+    verdict = [f"{VERDICT_WORDS[remarks.verdict]}."] if remarks.verdict in VERDICT_WORDS else []
+    model = [f"Model: {remarks.model}."] if remarks.model else []
+    return shortened(" ".join([*verdict, "For research use.", *model, *remarks.reasons]), 1024)
+
+
+def remarks_in(dataset: Dataset, keyword: str) -> Remarks:
+    """The reverse of `description`, so that a verdict survives conversion."""
+    said = re.fullmatch(
+        r"(?:(.+?)\. )?For research use\.(?: Model: (.+?)\.(?= |$))? ?(.*)", text(dataset, keyword)
+    )
+    if not (said and text(dataset, "Manufacturer") == PRODUCT):
+        return Remarks()
+    verdict = next((level for level, words in VERDICT_WORDS.items() if words == said[1]), "")
+    return Remarks(verdict, (said[3],) if said[3] else (), said[2] or "")
+
+
+def save(dataset: Dataset, path: Path, source: DicomSource, remarks: Remarks, syntax: UID) -> None:
+    """As the one object of a new series in the images' study."""
+    for keyword, value in source.attributes.items():
+        if keyword not in OF_THE_IMAGES:
+            setattr(
+                dataset, keyword, value if re.fullmatch(RULES.get(keyword, "(?s).*"), value) else ""
+            )
+    warning = VERDICT_WORDS.get(remarks.verdict) if remarks.verdict != "in_distribution" else None
+    date, time = datetime.now().strftime("%Y%m%d %H%M%S").split()
+    dataset.update(
+        item(
+            SOPInstanceUID=generate_uid(None),
+            SeriesInstanceUID=generate_uid(None),
+            SeriesNumber=SERIES_NUMBER,
+            InstanceNumber=1,
+            SeriesDescription=", ".join(filter(None, [warning, f"{PRODUCT}, research use"])),
+            SeriesDate=date,
+            SeriesTime=time,
+            InstanceCreationDate=date,
+            InstanceCreationTime=time,
+            Manufacturer=PRODUCT,
+            ManufacturerModelName=PRODUCT,
+            SoftwareVersions=version("uqviewer"),
+        )
+    )
+    words = "".join(
+        str(e.value) for e in dataset.iterall() if e.VR in ("PN", "LO", "SH", "ST", "LT")
+    )
+    # Older planning systems know only Latin-1.
+    dataset.SpecificCharacterSet = "ISO_IR 100" if max(words) <= "\xff" else "ISO_IR 192"
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(path, enforce_file_format=True)

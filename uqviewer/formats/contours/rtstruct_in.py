@@ -1,0 +1,174 @@
+"""Reading an RT Structure Set."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import numpy as np
+from pydicom import Dataset
+
+from uqviewer.formats.contours.context import NO_FRAME, remarks_in
+from uqviewer.formats.contours.placing import (
+    ROUNDING_MM,
+    fill_slabs,
+    levels,
+    lies_on_slices,
+    nearest_axis,
+    usual_gap_mm,
+)
+from uqviewer.formats.contours.regions import (
+    ALGORITHMS,
+    NOTHING,
+    Contours,
+    Patch,
+    Region,
+    require_same_frame,
+)
+from uqviewer.formats.dicom.values import identity_of, numbers, text
+from uqviewer.imaging.arrays import Array
+from uqviewer.imaging.counting import counted, printable
+from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.scan import Scan
+
+CONTOUR_DATA = 0x30060050
+CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
+# No patient reaches this far from the scanner's centre.
+FARTHEST_MM = 1e5
+
+
+def read_rtstruct(dataset: Dataset, name: str) -> Contours:
+    series_uids = frozenset(
+        text(series, "SeriesInstanceUID")
+        for frame in dataset.get("ReferencedFrameOfReferenceSequence") or ()
+        for study in frame.get("RTReferencedStudySequence") or ()
+        for series in study.get("RTReferencedSeriesSequence") or ()
+    )
+    drawing = _Drawing(series_uids)
+    colours = {}
+    for item in dataset.ROIContourSequence:
+        number = int(item.ReferencedROINumber)
+        if rgb := numbers(item.get("ROIDisplayColor"), 3):
+            colours[number] = "#" + bytes(np.clip(rgb, 0, 255).astype(np.uint8)).hex()
+        for contour in item.get("ContourSequence") or ():
+            drawing.add(number, contour)
+    kinds = {
+        item.get("ReferencedROINumber"): text(item, "RTROIInterpretedType")
+        for item in dataset.get("RTROIObservationsSequence") or ()
+    }
+    regions, frame_uids = [], set()
+    for roi in dataset.StructureSetROISequence:
+        number, algorithm = int(roi.ROINumber), text(roi, "ROIGenerationAlgorithm")
+        title = printable(text(roi, "ROIName")).strip() or f"ROI {number}"
+        frame_uids.add(frame_uid := text(roi, "ReferencedFrameOfReferenceUID"))
+        regions.append(
+            Region(
+                number,
+                title,
+                colours.get(number, ""),
+                kinds.get(number, ""),
+                algorithm if algorithm in ALGORITHMS else "",
+                draw=partial(drawing.draw, number, title, frame_uid),
+                empty=not drawing.polygons.get(number),
+            )
+        )
+    if len({region.number for region in regions}) < len(regions):
+        raise ValueError("two ROIs share a number")
+    remarks = remarks_in(dataset, "StructureSetDescription")
+    identity = identity_of(dataset)
+    return Contours(name, tuple(regions), remarks, identity, frozenset(frame_uids), series_uids)
+
+
+class _Drawing:
+    """Every ROI's polygons in millimetres. How thick a plane is shows only in all of them."""
+
+    def __init__(self, series_uids: frozenset[str]) -> None:
+        self._series_uids = series_uids - {""}
+        self.polygons: dict[int, list[Array]] = defaultdict(list)
+        self._skipped: dict[int, int] = defaultdict(int)
+
+    def add(self, number: int, contour: Dataset) -> None:
+        # The raw text: pydicom takes twenty times as long to make an object of each number.
+        raw = contour.get_item(CONTOUR_DATA)
+        values = bytes(raw.value or b"").strip(b"\0 ") if raw is not None else b""
+        points = np.array(values.split(b"\\") if values else [], float).reshape(-1, 3)
+        stated = int(contour.get("NumberOfContourPoints") or 0)
+        if len(points) < stated or not (np.abs(points) < FARTHEST_MM).all():
+            raise ValueError("a contour is cut short or not finite")
+        if len(points) > 2 and text(contour, "ContourGeometricType") in CLOSED:
+            self.polygons[number].append(points)
+        else:
+            self._skipped[number] += 1
+
+    def draw(self, number: int, title: str, frame_uid: str, scan: Scan) -> Patch:
+        require_same_frame([frame_uid], scan, f"{title} lies")
+        grid, notes = scan.grid, []
+        polygons = self.polygons.get(number, [])
+        normal = _normal(polygons, grid)
+        flat = [each for each in polygons if np.ptp(each @ normal) <= 4 * ROUNDING_MM]
+        if skipped := self._skipped[number] + len(polygons) - len(flat):
+            notes.append(f"{title}: skipped {counted(skipped, 'contour')} with no area in a slice.")
+        if not flat:
+            return NOTHING._replace(notes=tuple(notes))
+
+        on_slices = lies_on_slices(np.concatenate(flat), normal, grid)
+        patch = fill_slabs(self._slabs(flat, normal, scan, on_slices), normal, grid)
+        if not on_slices:
+            notes.append(f"{title} was drawn on other slices, and is resampled onto these.")
+        middle = (np.array(grid.shape) - 1) / 2
+        if cut := sum((np.abs(grid.to_indices(p) - middle) > middle + 0.75).any() for p in flat):
+            notes.append(f"{title}: cut {counted(cut, 'contour')} at the edge of the scan.")
+        doubt = "" if on_slices or (frame_uid and scan.frame_uid) else NO_FRAME
+        return patch._replace(notes=tuple(notes), doubt=doubt)
+
+    def _slabs(
+        self, polygons: Sequence[Array], normal: Array, scan: Scan, on_slices: bool
+    ) -> list[tuple[float, float, list[Array]]]:
+        slice_mm = scan.grid.spacing_mm[nearest_axis(normal, scan.grid)]
+        drawn_here = not self._series_uids or scan.identity.series_uid in {"", *self._series_uids}
+        own_mm = np.array([(polygon @ normal).mean() for polygon in polygons])
+        if on_slices:
+            # Rounding must not part a hole from its outline.
+            first_mm = float(np.dot(scan.grid.origin_mm, normal))
+            own_mm = first_mm + np.rint((own_mm - first_mm) / slice_mm) * slice_mm
+        if on_slices and drawn_here:
+            heights_mm, thickness_mm = levels(own_mm), slice_mm
+        else:
+            others_mm = self._heights_mm(normal)
+            apart = np.abs(others_mm[:, None] - levels(own_mm)).min(axis=1) > ROUNDING_MM
+            heights_mm = levels([*own_mm, *others_mm[apart]])
+            thickness_mm = usual_gap_mm(heights_mm) or slice_mm
+        gaps_mm = np.diff(heights_mm, prepend=-np.inf, append=np.inf)
+        # Neighbouring planes meet halfway; beyond a missing plane there is nothing.
+        reach_mm = np.where(gaps_mm < 1.5 * thickness_mm, gaps_mm, thickness_mm) / 2
+        by_level = defaultdict(list)
+        for polygon, height_mm in zip(polygons, own_mm, strict=True):
+            by_level[int(np.abs(heights_mm - height_mm).argmin())].append(polygon)
+        return [
+            (heights_mm[n] - reach_mm[n], heights_mm[n] + reach_mm[n + 1], members)
+            for n, members in by_level.items()
+        ]
+
+    def _heights_mm(self, normal: Array) -> Array:
+        points, starts = self._all_points
+        heights = points @ normal
+        low, high = np.minimum.reduceat(heights, starts), np.maximum.reduceat(heights, starts)
+        return levels(((low + high) / 2)[high - low <= 4 * ROUNDING_MM])
+
+    @cached_property
+    def _all_points(self) -> tuple[Array, Array]:
+        every = [polygon for polygons in self.polygons.values() for polygon in polygons]
+        return np.concatenate(every), np.cumsum([0, *map(len, every[:-1])])
+
+
+def _normal(polygons: Sequence[Array], grid: Grid) -> Array:
+    """That of the polygons' planes: one of the grid's axes, if only rounding says otherwise."""
+    areas = [np.cross(p - p[0], np.roll(p, -1, axis=0) - p[0]).sum(axis=0) for p in polygons]
+    largest = max(areas, key=lambda area: float(area @ area), default=np.zeros(3))
+    if not largest.any():
+        return np.asarray(grid.directions[0])
+    total = np.sum([area * np.sign(area @ largest) for area in areas], axis=0)
+    normal = total / np.linalg.norm(total)
+    axis = grid.directions[nearest_axis(normal, grid)]
+    if max(np.ptp(polygon @ axis) for polygon in polygons) <= ROUNDING_MM:
+        return np.asarray(axis)
+    return np.asarray(normal)

@@ -1,0 +1,152 @@
+"""A site's settings: what its structures are called, and where DICOM comes from and goes."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from uqviewer.documents import Document
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.output import staged
+
+SITE_FILE = "site.json"
+ROI_TYPES = (
+    *("EXTERNAL", "PTV", "CTV", "GTV", "TREATED_VOLUME", "IRRAD_VOLUME", "BOLUS", "AVOIDANCE"),
+    *("ORGAN", "MARKER", "REGISTRATION", "ISOCENTER", "CONTRAST_AGENT", "CAVITY", "SUPPORT"),
+    *("BRACHY_CHANNEL", "BRACHY_ACCESSORY", "BRACHY_SRC_APP", "BRACHY_CHNL_SHLD", "FIXATION"),
+    *("DOSE_REGION", "CONTROL"),
+)
+
+
+def _roi_type(typed: str) -> str:
+    if (kind := typed.strip().upper()) not in ("", *ROI_TYPES):
+        raise ValueError(f"a type is one of {', '.join(ROI_TYPES)}")
+    return kind
+
+
+def _roi_name(typed: str) -> str:
+    if len(typed.strip().encode()) > 64 or "\\" in typed or not typed.isprintable():
+        raise ValueError("a name has up to 64 characters, and no backslash")
+    return typed.strip()
+
+
+def _ae_title(typed: str) -> str:
+    title = typed.strip()
+    if not (0 < len(title) <= 16 and title.isascii() and title.isprintable()) or "\\" in title:
+        raise ValueError("an AE title has 1 to 16 ASCII characters, and no backslash")
+    return title
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+AETitle = Annotated[str, AfterValidator(_ae_title)]
+Host = Annotated[str, AfterValidator(str.strip), Field(pattern=r"^[\w.:%-]+$")]
+
+
+class Style(Document):
+    """How one structure is exported. What is left empty keeps its default."""
+
+    name: Annotated[str, AfterValidator(_roi_name)] = ""
+    colour: str = Field(default="", pattern="^(#[0-9a-fA-F]{6})?$")
+    type: Annotated[str, AfterValidator(_roi_type)] = ""
+    #: Further names by which it is known in contours that are read.
+    aliases: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+
+
+class Listener(Document):
+    host: Host = "127.0.0.1"
+    #: 0 takes any free port.
+    port: int = Field(default=11112, ge=0, le=65535)
+    #: The AE titles that may send. Nobody else can.
+    accept: Annotated[tuple[AETitle, ...], BeforeValidator(_listed)] = ()
+    #: How long a series must have been silent to count as whole.
+    quiet_seconds: float = Field(default=3, gt=0, le=3600)
+    inbox: Path | None = None
+
+
+class Destination(Document):
+    name: str = ""
+    ae_title: AETitle
+    host: Host
+    port: int = Field(ge=1, le=65535)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name or self.ae_title} ({self.host}:{self.port})"
+
+
+class Site(Document):
+    format_version: Literal[1] = 1
+    #: UQViewer's own.
+    ae_title: AETitle = "UQVIEWER"
+    structures: dict[str, Style] = Field(default_factory=dict)
+    receive: Listener = Field(default_factory=Listener)
+    destinations: tuple[Destination, ...] = ()
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        for names in (
+            list(self.structures),
+            [style.name or key for key, style in self.structures.items()],
+            [each.name for each in self.destinations if each.name],
+        ):
+            if len({name.strip().casefold() for name in names}) < len(names):
+                raise ValueError("two structures or destinations share a name")
+        return self
+
+    def style(self, structure: str) -> Style:
+        styles = {key.strip().casefold(): style for key, style in self.structures.items()}
+        return styles.get(structure.casefold(), Style())
+
+    def aliases(self, structures: list[str]) -> dict[str, list[str]]:
+        styles = {name: self.style(name) for name in structures}
+        return {name: [*filter(None, [s.name, *s.aliases])] for name, s in styles.items()}
+
+    def destination(self, typed: str | None) -> Destination:
+        """By name or AE title, or as AE@HOST:PORT. With nothing typed, the only one."""
+        known = [
+            each
+            for each in self.destinations
+            if typed is None or typed.casefold() in (each.name.casefold(), each.ae_title.casefold())
+        ]
+        if len(known) == 1:
+            return known[0]
+        title, _, address = (typed or "").rpartition("@")
+        host, _, port = address.rpartition(":")
+        try:
+            return Destination(ae_title=title, host=host.strip("[]"), port=int(port))
+        except ValueError:
+            names = "".join(f", or {each.name or each.ae_title}" for each in self.destinations)
+            what = f"{typed} names no single destination" if typed else "No destination is chosen"
+            raise UQViewerError(f"{what}; give AE@HOST:PORT{names}.") from None
+
+    def edited(self, **values: object) -> Self:
+        """As `changed`, for values that a person has typed."""
+        try:
+            return self.changed(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = next((str(part) for part in fault["loc"][::-1] if isinstance(part, str)), "site")
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise UQViewerError(
+                f"The setting {key} is not valid ({reason}); correct it."
+            ) from error
+
+    def save(self) -> None:
+        """As this computer's settings."""
+        with staged(data_folder(), overwrite=True) as scratch:
+            self.write(scratch / SITE_FILE)
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("UQVIEWER_DATA") or user_data_path("UQViewer", appauthor=False))
+
+
+def open_site(path: str | os.PathLike[str] | None = None) -> Site:
+    """The settings at `path`, or else this computer's, or else the defaults."""
+    own = data_folder() / SITE_FILE
+    return Site.read(Path(path or own)) if path or os.path.lexists(own) else Site()
