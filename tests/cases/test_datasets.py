@@ -78,8 +78,21 @@ def test_regions_join_values(tmp_path):
     describe(tmp_path, labels=regions, channel_names={"0": "MRI"})
     (case,) = read_cases(tmp_path)
     assert np.array_equal(case.load(structures("Target", "Organs"), WANTED)[1], organs(1, 2, 2))
-    renamed = read_cases(tmp_path, parse_names(["Gland=target", "Bladder="]))
-    assert structure_names(renamed) == ("Gland",)
+    assert structure_names([case]) == ("target", "organs")
+
+
+@pytest.mark.parametrize(
+    ("rules", "trained"),
+    [
+        (["bladder=Blaas"], ("CTV", "Bladder", "Rectum")),
+        (["CTV=PZ+TZ", "Bladder=", "Rectum="], ("CTV",)),
+        (["Urethra", "CTV=Prostate"], ("Urethra", "CTV")),
+    ],
+)
+def test_rules_amend_the_known_structures_unless_they_bring_a_new_one(tmp_path, rules, trained):
+    nnunet_2(tmp_path)
+    cases = read_cases(tmp_path, parse_names(rules))
+    assert structure_names(cases, ["CTV", "Bladder", "Rectum"]) == trained
 
 
 def test_a_patients_fractions_stay_together_and_a_labelled_test_folder_is_the_test_split(tmp_path):

@@ -52,7 +52,7 @@ def test_contours_find_their_series_wherever_they_lie(tmp_path, layout):
     )
     assert all(np.array_equal(labels, organs()) for *_, labels in loaded)
     assert len({(case.patient, case.split) for case in cases}) == 2
-    assert set(structure_names(cases)) == set(THEIRS)
+    assert structure_names(cases, ["CTV"]) == ("CTV",)
 
 
 @with_plastimatch

@@ -48,7 +48,8 @@ def name_key(name: str) -> str:
 def labels_of(drawing: Drawing, structures: Sequence[str], names: Names, scan: Scan) -> Labels:
     """Where two structures overlap, the earlier one has the voxel."""
     rules = {name_key(structure): ways for structure, ways in names.items()}
-    if unknown := [name for name in names if name_key(name) not in map(name_key, structures)]:
+    ours = set(map(name_key, structures))
+    if unknown := [name for name in names if any(names[name]) and name_key(name) not in ours]:
         raise UQViewerError(
             f"--names gives {unknown[0]}, which the model does not have; "
             f"choose from {', '.join(structures)}."

@@ -2,13 +2,15 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from uqviewer.cases.case import FOREIGN, Case
 from uqviewer.cases.datasets import DESCRIPTION_FILE, read_dataset
-from uqviewer.cases.drawing import UNLABELLED, drawing_of
+from uqviewer.cases.drawing import UNLABELLED
 from uqviewer.cases.folders import read_folder
 from uqviewer.cases.naming import Names, name_key
 from uqviewer.cases.reviews import approved_reviews
@@ -41,21 +43,38 @@ def read_cases(source: str | os.PathLike[str], names: Names | None = None) -> li
     return split_by_patient(cases)
 
 
-def structure_names(cases: list[Case]) -> tuple[str, ...]:
-    """Those that the user named, or else those of every case. Empty where labels have no names."""
+def structure_names(cases: Sequence[Case], known: Sequence[str] = ()) -> tuple[str, ...]:
+    """The structures to train on, given the `known` ones of the model that training starts from.
+
+    Rules about known structures only amend them. Without rules, label maps that have names give
+    their own; a structure set does not, as it also holds body outlines and margins.
+    """
     labelled = [case for case in cases if case.split != FOREIGN]
-    if labelled and labelled[0].names:
-        return tuple(name for name, ways in labelled[0].names.items() if any(ways))
-    held = [{name_key(name): name for name in _names(case)} for case in labelled]
-    shared = set(held[0]).intersection(*held) - {UNLABELLED} if held else set()
-    return tuple(name for key, name in held[0].items() if key in shared) if shared else ()
+    rules = labelled[0].names if labelled else {}
+    if not {name_key(name) for name in rules} <= set(map(name_key, known)):
+        return tuple(name for name, ways in rules.items() if any(ways))
+    if rules:
+        lacking = {name_key(name) for name, ways in rules.items() if not any(ways)}
+        return tuple(name for name in known if name_key(name) not in lacking)
+    shared: dict[str, str] | None = None
+    for case in labelled:
+        own = {name_key(name): name for name in _names(case)}
+        shared = own if shared is None else {key: shared[key] for key in shared if key in own}
+        if not shared:
+            break
+    return tuple((shared or {}).values()) or tuple(known)
 
 
 def _names(case: Case) -> list[str]:
     if case.numbering or not case.label:
-        return list(case.numbering)
-    drawing = drawing_of(open_contours(case.label), {})
-    return list(drawing.parts) if drawing.named else []
+        # nnU-Net's regions nest, and the inner ones have to come first to keep their voxels.
+        names = sorted(case.numbering, key=lambda name: len(case.numbering[name]))
+        return [name for name in names if name != UNLABELLED]
+    # A file that cannot be read is reported when its case is loaded.
+    with suppress(UQViewerError):
+        if (contours := open_contours(case.label)).identity is None:
+            return [region.name for region in contours.regions if region.name]
+    return []
 
 
 def _cases(path: Path) -> list[Case]:
