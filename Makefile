@@ -1,6 +1,7 @@
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet -c packaging/constraints.txt
 
-.PHONY: setup demo test lint benchmark accuracy
+.PHONY: setup demo lint test test-install wheel bundle benchmark accuracy
 
 setup:
 	@sh packaging/setup.sh
@@ -17,7 +18,21 @@ lint: setup
 test: lint
 	$(BIN)/pytest
 
+test-install: setup
+	$(BIN)/pytest -m install tests/packaging
+
+# setuptools would ship whatever an earlier build left in build/.
+wheel: setup
+	rm -rf build
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+
+bundle: setup
+	$(INSTALL) -e ".[bundle]"
+	$(BIN)/python packaging/bundle/build.py
+	$(BIN)/pytest -m bundle tests/packaging
+
 benchmark: setup
+	$(INSTALL) -e ".[benchmark]"
 	$(BIN)/python -m tests.benchmarks.speed
 
 accuracy: setup

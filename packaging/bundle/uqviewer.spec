@@ -1,0 +1,72 @@
+# PyInstaller runs this for build.py, which has installed the project into `site`.
+import re
+import sys
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules
+
+sys.path.insert(0, SPECPATH)
+from third_party import write_licences
+
+work = Path(workpath).parent
+site, icon = work / "site", str(work / "uqviewer.png")
+ours = [path.relative_to(site) for path in site.glob("uqviewer*/**/*") if path.is_file()]
+
+analysis = Analysis(
+    [str(Path(SPECPATH, "launcher.py"))],
+    pathex=[str(site)],
+    # Commands and codecs are found at run time, where PyInstaller cannot see it.
+    hiddenimports=[
+        *(".".join(path.with_suffix("").parts).removesuffix(".__init__")
+          for path in ours if path.suffix == ".py"),
+        *collect_submodules("imagecodecs"),
+        *collect_submodules("matplotlib.backends", lambda name: name.endswith(("svg", "agg", "pdf"))),
+    ],
+    datas=[
+        # direct_url.json would record where this was built.
+        *((str(site / path), str(path.parent))
+          for path in ours if path.suffix != ".py" and path.name != "direct_url.json"),
+        *collect_data_files("highdicom"),
+    ],
+    # Development tools that libraries import if they can; and readline, which is under the GPL.
+    excludes=[
+        "_pytest", "hypothesis", "mypy", "onnx", "onnxruntime", "onnxscript", "pytest", "readline",
+        "rich", "tkinter",
+    ],
+    hooksconfig={"matplotlib": {"backends": ["Agg"]}},
+)
+
+
+# PyTorch's own test programs; the metadata of development tools; and Qt's plugins for embedded
+# screens and for GTK, whose libraries would clash with the desktop's own.
+UNUSED = re.compile(
+    r"torch/(test/|bin/(?!torch_shm_manager))|(hypothesis|pytest)-"
+    r"|(.*/)?lib(qgtk3|qeglfs|Qt6EglF|qvnc|atk|cairo|datrie|fribidi|gbm|gdk|pango|pixman|thai)"
+)
+
+
+def needed(entry):
+    return not UNUSED.match(Path(entry[0]).as_posix())
+
+
+binaries, datas = (list(filter(needed, each)) for each in (analysis.binaries, analysis.datas))
+write_licences(
+    [source for _, source, _ in (*analysis.pure, *binaries, *datas)], work / "third-party-licences"
+)
+
+modules = PYZ(analysis.pure)
+# Windows and macOS decide at build time whether a program has a console, so they get one of each.
+consoles = {"uqviewer": True} | ({} if sys.platform == "linux" else {"uqviewer-window": False})
+programs = [
+    EXE(
+        modules, analysis.scripts, name=name, console=console, exclude_binaries=True, upx=False,
+        icon=None if sys.platform == "linux" else icon,
+    )
+    for name, console in consoles.items()
+]
+folder = COLLECT(*programs, binaries, datas, name="UQViewer", upx=False)
+if sys.platform == "darwin":
+    BUNDLE(
+        folder, name="UQViewer.app", icon=icon, bundle_identifier="org.uqviewer.UQViewer",
+        info_plist={"CFBundleExecutable": "uqviewer-window", "LSBackgroundOnly": False},
+    )
