@@ -1,18 +1,24 @@
+import json
+
 import nibabel
 import numpy as np
 import pytest
 import torch
+from scipy.special import expit
 
 from tests.support.data import as_nibabel, make_grid
 from uqviewer import api
-from uqviewer.commissioning.limits import upper_limit
-from uqviewer.commissioning.scoring import dice
+from uqviewer.cases.sources import read_cases
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.cases import read_cases
+from uqviewer.imaging.agreement import volume_dice as dice
+from uqviewer.networks.weights import load_trainable
 from uqviewer.training import loop
 from uqviewer.training.augmentation import augment
 from uqviewer.training.dataset import draw_examples, prepare_case
+from uqviewer.training.losses import heteroscedastic_loss
+from uqviewer.training.planning import open_recipe, plan_training
 from uqviewer.training.recipe import Recipe
+from uqviewer.training.starting import random_network, take_starting_weights
 from uqviewer_app.cli import main
 
 GRID = make_grid((8, 40, 40), (3, 1, 1))
@@ -85,7 +91,12 @@ def test_train_makes_a_complete_model_for_any_structures(tmp_path, capsys):
     assert "Drawn by code." in (tmp_path / "model" / "README.md").read_text()
     result = api.segment(tmp_path / "4.nii", model=tmp_path / "model")
     assert list(result.assessment.structures) == ["Ball"]
-    assert dice(result.prediction.labels == 1, read_cases(tmp_path)[4].load(1)[1] == 1) > 0.85
+    assert (
+        dice(
+            result.prediction.labels == 1, nibabel.load(tmp_path / "4-label.nii").get_fdata().T == 1
+        )
+        > 0.85
+    )
     assert train(tmp_path) == 1
     assert "already exists" in capsys.readouterr().err
 
@@ -94,7 +105,7 @@ def test_a_network_that_learned_nothing_is_not_made_a_model(tmp_path, capsys):
     write_cohort(tmp_path, labels_match=False)
     assert train(tmp_path) == 1
     assert "did not learn Ball" in capsys.readouterr().err
-    assert [file.name for file in (tmp_path / "model").iterdir()] == ["checkpoint.pt"]
+    assert {file.stem for file in (tmp_path / "model").iterdir()} == {"checkpoint", "curves"}
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(prepared, tmp_path, monkeypatch):
@@ -103,18 +114,23 @@ def test_an_interrupted_run_resumes_to_the_same_weights(prepared, tmp_path, monk
     monkeypatch.setattr(loop, "CHECKPOINT_STEPS", 5)
 
     def fit(name, report=lambda line: None, cases=cases):
-        return loop.fit(recipe, cases, tmp_path / name, torch.device("cpu"), report).state_dict()
+        (tmp_path / name).mkdir(exist_ok=True)
+        cpu = torch.device("cpu")
+        return loop.fit(recipe, cases, cases[:1], tmp_path / name, cpu, report).state_dict()
 
     def interrupt(line):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit("broken.pt", interrupt)
+        fit("broken", interrupt)
     with pytest.raises(UQViewerError, match="other scans"):
-        fit("broken.pt", cases=cases[:2])
+        fit("broken", cases=cases[:2])
     lines = []
-    torch.testing.assert_close(fit("broken.pt", lines.append), fit("whole.pt"), rtol=0, atol=0)
+    torch.testing.assert_close(fit("broken", lines.append), fit("whole"), rtol=0, atol=0)
     assert lines[0] == "Resuming after step 5."
+    curves = [(tmp_path / name / "curves.json").read_text() for name in ("broken", "whole")]
+    assert curves[0] == curves[1]
+    assert [point["step"] for point in json.loads(curves[0])] == [5, 10, 12]
 
 
 def test_augmentation_moves_images_and_labels_together(prepared):
@@ -129,7 +145,66 @@ def test_augmentation_moves_images_and_labels_together(prepared):
                 assert dice(brightest.numpy(), ball.numpy()) > 0.9
 
 
-def test_a_limit_from_ten_scans_covers_new_ones_as_promised():
-    draws = np.random.default_rng(0).lognormal(-2, 0.3, (2000, 11))
-    covered = [row[-1] <= upper_limit(row[:-1], 0.95) for row in draws]
-    assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
+def test_fine_tuning_keeps_what_the_model_knows_under_other_names(model):
+    recipe = plan_training("site", ["Femur", "rectum"])
+    assert recipe.fitting.pretrained_encoder is None
+    assert recipe.model.structures[1].colour == model.settings.structures[2].colour
+    network, base = random_network(recipe), load_trainable(model)
+    take_starting_weights(network, recipe)
+    assert torch.equal(network.stem.conv.weight, base.stem.conv.weight)
+    assert torch.equal(network.head.weight[[0, 2, 3]], base.head.weight[[0, 3, 4]])
+    assert not any(torch.equal(network.head.weight[1], row) for row in base.head.weight)
+
+
+def test_without_a_recipe_the_default_model_is_fine_tuned(tmp_path, model):
+    write_cohort(tmp_path)
+    arguments = ["train", str(tmp_path), "--out", f"{tmp_path}/ours", "--names", "Ball=1"]
+    assert main([*arguments, "--steps", "1"]) == 1
+    (point,) = json.loads((tmp_path / "ours" / "curves.json").read_text())
+    assert (point["step"], len(point["validation_dice"])) == (1, 1)
+    state = torch.load(tmp_path / "ours" / "checkpoint.pt")["network"]
+    known = load_trainable(model).stem.conv.weight
+    assert torch.allclose(state["stem.conv.weight"], known, atol=1e-3)
+
+
+def test_another_network_cannot_be_fine_tuned(prepared):
+    recipe = prepared[0].changed(fitting=prepared[0].fitting.changed(start_from="prostate-t2"))
+    with pytest.raises(UQViewerError, match="differs from that of prostate-t2"):
+        take_starting_weights(random_network(recipe), recipe)
+
+
+def test_every_faulty_case_is_named_before_training_starts(tmp_path, capsys):
+    write_cohort(tmp_path)
+    for name in ("1.nii", "4-label.nii"):
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:1000])
+    assert train(tmp_path) == 1
+    assert [line[:6] for line in capsys.readouterr().err.splitlines()] == ["Line 3", "Line 6"]
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(("name", "slices"), [("van-lente", 1), ("leousi-coarse", 16)])
+def test_the_papers_networks_learn_by_their_own_losses(tmp_path, name, slices):
+    write_cohort(tmp_path)
+    paper, ball = open_recipe(name), Recipe.read(tmp_path / "recipe.toml")
+    recipe = paper.changed(
+        model=paper.model.changed(structures=ball.model.structures),
+        fitting=paper.fitting.changed(steps=4, crop_pixels=16, crop_slices=slices),
+        augmentation={},
+    )
+    cases = [prepare_case(case, recipe) for case in read_cases(tmp_path)[:2]]
+    network = random_network(recipe)
+    loss = loop._gradient(network, cases, recipe, 1, torch.device("cpu"))
+    assert all(parameter.grad.abs().max() > 0 for parameter in network.parameters())
+    torch.optim.SGD(network.parameters(), 1e-2).step()
+    assert loop._gradient(network, cases, recipe, 1, torch.device("cpu")) < loss
+
+
+def test_the_heteroscedastic_loss_matches_its_integral():
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+    variance, margin = 4.0, 1.5
+    expected = weights @ expit(margin + np.sqrt(2 * variance) * nodes) / weights.sum()
+    logits = torch.tensor([0, margin]).view(1, 2, 1).expand(1, 2, 9000)
+    raw = torch.full((1, 1, 9000), np.log(np.expm1(variance)))
+    shares = torch.tensor([0.0, 1]).view(1, 2, 1).expand(1, 2, 9000)
+    loss = heteroscedastic_loss(logits, raw, shares, np.random.default_rng(0))
+    assert loss.item() == pytest.approx(-np.log(expected), rel=0.02)

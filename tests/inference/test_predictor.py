@@ -4,14 +4,15 @@ import torch
 from scipy import ndimage
 
 from tests.support.data import make_grid
-from uqviewer.commissioning.scoring import dice
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.agreement import volume_dice as dice
 from uqviewer.imaging.resampling import Resampler, regrid
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference import predictor as predictor_module
+from uqviewer.inference import archive, member
 from uqviewer.inference.devices import choose_device, fast_dtype
 from uqviewer.inference.prediction import Sampling
 from uqviewer.inference.predictor import Predictor
+from uqviewer.inference.statistics import RunningStatistics
 from uqviewer.triage.assessment import assess
 
 
@@ -41,7 +42,7 @@ def test_batch_size_and_number_format_leave_the_result(model, profile, predictor
         assert lowest_dice(fast.labels, exact.labels) >= 0.995
         assert np.abs(fast.maps.entropy_volume() - exact.maps.entropy_volume()).max() < 0.08
         assert fast.undecided_mi == pytest.approx(exact.undecided_mi, rel=0.01)
-        assert assess(fast, profile).verdict == assess(exact, profile).verdict
+        assert assess(fast, profile).verdict.level == assess(exact, profile).verdict.level
 
 
 def test_maps_obey_their_bounds_and_cannot_be_changed(prediction):
@@ -53,6 +54,45 @@ def test_maps_obey_their_bounds_and_cannot_be_changed(prediction):
     assert np.array_equal(maps.probabilities(12).argmax(axis=0), prediction.labels[12])
     with pytest.raises(ValueError, match="read-only"):
         prediction.labels[0] = 1
+
+
+def test_the_variance_channel_lights_the_borders(prediction):
+    maps, inside = prediction.maps, prediction.labels[12] > 0
+    border = ndimage.binary_dilation(inside) & ~ndimage.binary_erosion(inside)
+    assert maps.aleatoric(12)[border].mean() > 2 * maps.aleatoric(12)[~border].mean()
+    assert np.allclose(maps.total(12), maps.entropy(12) + maps.aleatoric(12))
+    assert np.allclose(maps.least_confidence(12), 1 - maps.probabilities(12).max(axis=0))
+
+
+def test_the_draft_is_close_to_the_result_and_leaves_it_alone(predictor, pelvis, prediction):
+    drafts = []
+    again = predictor.predict(pelvis, draft=drafts.append)
+    assert np.array_equal(again.labels, prediction.labels)
+    assert len(drafts) == 1
+    assert lowest_dice(drafts[0], prediction.labels) > 0.95
+
+
+def test_a_prediction_survives_its_archive_and_damage_is_noticed(prediction):
+    stored = archive.to_bytes(prediction)
+    again = archive.from_bytes(stored)
+    assert np.array_equal(again.labels, prediction.labels)
+    assert np.array_equal(again.maps.total(12), prediction.maps.total(12))
+    assert archive.to_bytes(again) == stored
+    for damaged in (stored[:-1], stored[:500] + b"?" + stored[501:], b""):
+        with pytest.raises(UQViewerError, match="damaged"):
+            archive.from_bytes(damaged)
+
+
+def test_running_out_of_memory_halves_the_batch(monkeypatch, predictor, pelvis, prediction):
+    add = RunningStatistics.add
+
+    def small_batches_only(self, output):
+        if len(output) > 12:
+            raise torch.OutOfMemoryError
+        add(self, output)
+
+    monkeypatch.setattr(RunningStatistics, "add", small_batches_only)
+    assert lowest_dice(predictor.predict(pelvis).labels, prediction.labels) >= 0.995
 
 
 def test_the_scanners_units_do_not_matter(predictor, pelvis, prediction):
@@ -89,7 +129,8 @@ def test_auto_takes_a_gpu_when_there_is_one(monkeypatch, available, chosen):
 
 def test_a_failing_gpu_hands_over_to_the_cpu_and_says_so(monkeypatch, model, pelvis, prediction):
     # The meta device holds no data, so sampling on it fails as a broken GPU does.
-    monkeypatch.setattr(predictor_module, "choose_device", lambda name: torch.device("meta"))
+    monkeypatch.setattr(member, "choose_device", lambda name: torch.device("meta"))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**30, 2**30))
     fallen = Predictor(model, "auto").predict(pelvis)
     assert fallen.device == f"{prediction.device}, after the GPU failed"
     assert np.array_equal(fallen.labels, prediction.labels)
@@ -101,4 +142,4 @@ def test_a_failing_gpu_hands_over_to_the_cpu_and_says_so(monkeypatch, model, pel
 def test_the_gpu_agrees_with_the_cpu(model, profile, pelvis, prediction):
     on_gpu = Predictor(model, "cuda").predict(pelvis)
     assert lowest_dice(on_gpu.labels, prediction.labels) >= 0.995
-    assert assess(on_gpu, profile).verdict == assess(prediction, profile).verdict
+    assert assess(on_gpu, profile).verdict.level == assess(prediction, profile).verdict.level

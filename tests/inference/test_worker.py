@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from uqviewer.inference.messages import Failed, Finished, Progress
+from uqviewer.inference.messages import Draft, Failed, Finished, Progress
 from uqviewer.inference.worker import Worker
 from uqviewer.networks.folder import open_model
 
@@ -39,7 +39,7 @@ def until(replies, wanted):
 
 
 def ended(reply):
-    return not isinstance(reply, Progress)
+    return not isinstance(reply, Progress | Draft)
 
 
 def test_cancelling_stops_the_run_and_the_worker_stays_warm(start, model, pelvis, prediction):

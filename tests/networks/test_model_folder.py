@@ -6,10 +6,11 @@ import pytest
 import safetensors.torch
 
 from uqviewer.errors import UQViewerError
+from uqviewer.networks.architectures import build_network
 from uqviewer.networks.dropout import DropoutSite, draw_masks
-from uqviewer.networks.folder import WEIGHTS_FILE, open_model
-from uqviewer.networks.resnet import ResNetSampledDecoder
+from uqviewer.networks.folder import RECIPE_FILE, WEIGHTS_FILE, open_model, shipped_names
 from uqviewer.networks.weights import load_network
+from uqviewer.training.planning import open_recipe
 from uqviewer.training.recipe import Recipe
 
 
@@ -18,11 +19,19 @@ def folder(model, tmp_path):
     return shutil.copytree(model.folder, tmp_path / "model")
 
 
-def test_the_shipped_folder_is_complete_and_small(model):
-    assert (model.folder / WEIGHTS_FILE).stat().st_size <= 25e6
+@pytest.mark.parametrize("name", shipped_names())
+def test_a_shipped_folder_is_complete_and_follows_its_recipe(name):
+    model = open_model(name)
     assert model.settings.weights_sha256 in (model.folder / "README.md").read_text()
-    design = Recipe.read(model.folder / "recipe.toml").model
-    assert dict(design).items() <= dict(model.settings).items()
+    recipe = Recipe.read(model.folder / RECIPE_FILE)
+    assert recipe == open_recipe(name)
+    assert dict(recipe.model).items() <= dict(model.settings).items()
+
+
+def test_the_shipped_weights_are_small():
+    sizes = [(open_model(name).folder / WEIGHTS_FILE).stat().st_size for name in shipped_names()]
+    assert max(sizes) <= 25e6
+    assert sum(sizes) <= 40e6
 
 
 def test_missing_random_and_truncated_weights_never_load(folder):
@@ -30,7 +39,7 @@ def test_missing_random_and_truncated_weights_never_load(folder):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(UQViewerError, match="damaged"):
         load_network(model)
-    safetensors.torch.save_file(ResNetSampledDecoder(model.settings).state_dict(), path)
+    safetensors.torch.save_file(build_network(model.settings).state_dict(), path)
     with pytest.raises(UQViewerError, match="not the file that this model was trained to"):
         load_network(model)
     path.unlink()

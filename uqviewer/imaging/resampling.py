@@ -63,7 +63,9 @@ class Resampler:
         self._shape = target.shape
         to_source = np.linalg.solve(source.affine, target.affine)
         slices, rows, columns = (
-            _axis_weights(source.shape[axis], target.shape[axis], *to_source[axis, [axis, 3]])
+            _axis_weights(
+                source.shape[axis], target.shape[axis], *to_source[axis, [axis, 3]], slab=axis == 0
+            )
             for axis in range(3)
         )
         self._used = [slice(w.indices.min(), w.indices.max() + 1) for w in (rows, columns)]
@@ -90,13 +92,17 @@ class Resampler:
 
 
 def _axis_weights(
-    sources: int, targets: int, step: float, first: float
+    sources: int, targets: int, step: float, first: float, *, slab: bool
 ) -> "sparse.csr_array[np.float32]":
-    """A triangle filter, as a (targets, sources) matrix. Positions are in source voxels."""
+    """A (targets, sources) matrix. Positions are in source voxels.
+
+    The filter is a triangle; or, for a `slab`, the plain average that a thick slice records.
+    """
     centres = first + np.arange(targets) * step
-    radius = max(1.0, step)
+    width = max(1.0, step)
+    radius = (width + 1) / 2 if slab else width
     taps = np.ceil(centres - radius)[:, None] + np.arange(int(2 * radius) + 1)
-    weights = 1 - np.abs(taps - centres[:, None]) / radius
+    weights = np.minimum(radius - np.abs(taps - centres[:, None]), 1 if slab else radius)
     weights[weights < 1e-6] = 0
     weights /= weights.sum(axis=1, keepdims=True)
     target, tap = np.nonzero(weights)

@@ -7,11 +7,18 @@ import torch
 from uqviewer.errors import UQViewerError
 
 # On a CPU, small batches stay in cache; a GPU wants large ones.
-CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**18, 2**22
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**18, 2**23
+# Above what the widest network and the statistics hold at once.
+GPU_BYTES_PER_PIXEL = 1024
 
 
 def batch_pixels(device: torch.device) -> int:
-    return CPU_BATCH_PIXELS if device.type == "cpu" else GPU_BATCH_PIXELS
+    """How many pixels, over all passes, to compute at once."""
+    if device.type == "cpu":
+        return CPU_BATCH_PIXELS
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    free = torch.cuda.mem_get_info(device)[0] + cached
+    return min(GPU_BATCH_PIXELS, free // GPU_BYTES_PER_PIXEL)
 
 
 def choose_device(name: str) -> torch.device:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Floats, Labels, Mask
@@ -187,6 +188,30 @@ class Prediction:
         return [float(area) * self.grid.spacing_mm[0] / 1000 for area in areas_mm2]
 
 
+def most_probable(probabilities: Floats, working_grid: Grid, grid: Grid) -> Labels:
+    """Labels on `grid`, from (class, ...) probabilities on a part of its working grid."""
+    labels, box = np.zeros(grid.shape, np.uint8), covered_box(grid, working_grid)
+    resampler = Resampler(working_grid, cropped(grid, box))
+    for index, plane in enumerate(labels[box]):
+        _draw([resampler.plane(volume, index) for volume in probabilities], plane)
+    return labels
+
+
+def _draw(probabilities: Floats | list[Floats], plane: Labels) -> None:
+    """Several times faster than argmax over the first axis."""
+    best = probabilities[0].copy()
+    for label, probability in enumerate(probabilities[1:], start=1):
+        plane[probability > best] = label
+        np.maximum(best, probability, out=best)
+
+
+def _keep_largest(labels: Labels) -> None:
+    for label in range(1, labels.max() + 1):
+        parts, count = ndimage.label(labels == label, np.ones((3, 3, 3)))
+        if count > 1:
+            labels[(parts > 0) & (parts != 1 + np.bincount(parts.ravel())[1:].argmax())] = 0
+
+
 def summarise(
     maps: Maps,
     model: ModelSettings,
@@ -200,12 +225,13 @@ def summarise(
     grid = maps.grid
     labels = np.zeros(grid.shape, np.uint8)
     sums = np.zeros((4, len(model.structures), grid.shape[0]))
+    if model.keep_largest:
+        labels = most_probable(maps.working_probabilities, maps.working_grid, grid)
+        _keep_largest(labels[maps.box])
     for index, plane in enumerate(labels[maps.box], start=maps.box[0].start):
         probabilities = maps.boxed_probabilities(index)
-        best = probabilities[0]
-        for label, probability in enumerate(probabilities[1:], start=1):
-            plane[probability > best] = label
-            np.maximum(best, probability, out=best)
+        if not model.keep_largest:
+            _draw(probabilities, plane)
         for label, probability in enumerate(probabilities[1:], start=1):
             inside = probability[plane == label]
             visible = probability[probability >= FAINT_PROBABILITY]

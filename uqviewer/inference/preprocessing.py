@@ -1,22 +1,36 @@
 """From a Scan to what the network reads. Training uses the same steps."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.arrays import Array, Floats
+from uqviewer.imaging.arrays import Array, Floats, Mask
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Box, Resampler, bounding_box, regrid
+from uqviewer.imaging.resampling import Box, Resampler, cropped, regrid
 from uqviewer.imaging.scan import Scan
 from uqviewer.networks.settings import InputSettings
 
 EXTENT_RANGE_MM = (20.0, 700.0)
 # Keeps empty air dark instead of raising its noise to the brightness of tissue.
 SHADING_FLOOR = 0.1
-# Of the brightest tissue.
-EMPTY_SHARE = 0.05
+# A plane is empty when its blocks of pixels vary by little of the image's range: by less than the
+# first share, or, in a noisy image, the second.
+PLAIN_SHARES = (0.03, 0.1)
+BLOCK_MM, BLOCK_SAMPLES = 5.0, 4
+# Empty borders stay unless the rest is less than this share of the scan.
+TRIMMED_SHARE = 0.7
+
+
+class Region(NamedTuple):
+    #: (contrast, slice, row, column)
+    image: Floats
+    grid: Grid
+    #: (axis, 2): whether the search cut off the low and the high side, or None without a search.
+    cut_sides: Mask | None
 
 
 def working_grid(grid: Grid, settings: InputSettings) -> Grid:
@@ -39,13 +53,27 @@ def working_grid(grid: Grid, settings: InputSettings) -> Grid:
     return regrid(grid, shape, spacing_mm)
 
 
-def prepare(scan: Scan, settings: InputSettings) -> tuple[Floats, Grid]:
-    """The normalised (contrast, slice, row, column) images on the working grid."""
-    image, grid = resample(scan, settings)
-    return contrasts(scan, image, grid, settings), grid
+def prepare(scan: Scan, settings: InputSettings, locate: Callable[[Floats, Grid], Box]) -> Region:
+    """The part to contour, at the network's scale.
+
+    `locate` finds the anatomy in a scan that is larger than the model's field. The part is
+    normalised by itself, so that its surroundings do not matter.
+    """
+    box = _filled_box(scan)
+    filled = cropped(scan.grid, box)
+    grid = working_grid(filled, settings)
+    image = Resampler(filled, grid).volume(scan.voxels[box])
+    cut_sides = None
+    if (np.multiply(grid.shape, grid.spacing_mm) > settings.field_mm).any():
+        box = locate(_contrasts(scan, image, grid, settings), grid)
+        cut_sides = np.array(
+            [(s.start > 0, s.stop < n) for s, n in zip(box, grid.shape, strict=True)]
+        )
+        image, grid = image[box], cropped(grid, box)
+    return Region(_contrasts(scan, image, grid, settings), grid, cut_sides)
 
 
-def contrasts(scan: Scan, image: Floats, grid: Grid, settings: InputSettings) -> Floats:
+def _contrasts(scan: Scan, image: Floats, grid: Grid, settings: InputSettings) -> Floats:
     """`image`, a resampled part of the scan, and the companions on its grid, all normalised."""
     wanted = settings.companions
     if len(scan.companions) < len(wanted):
@@ -57,17 +85,32 @@ def contrasts(scan: Scan, image: Floats, grid: Grid, settings: InputSettings) ->
     return np.stack([normalise(each, grid, settings) for each in [image, *others]])
 
 
-def resample(scan: Scan, settings: InputSettings) -> tuple[Floats, Grid]:
-    """The scan at the network's scale, and its grid."""
-    grid = working_grid(scan.grid, settings)
-    return Resampler(scan.grid, grid).volume(scan.voxels), grid
-
-
-def filled_box(image: Floats) -> Box:
-    """Where there is more than air or padding, which the network has never seen much of."""
-    black, bright = np.percentile(image[:, ::4, ::4], (0.5, 99.9))
+def _filled_box(scan: Scan) -> Box:
+    """Without wide borders of air, noise or padding, which the network has never seen."""
     whole = (slice(None),) * 3
-    return bounding_box(image > black + EMPTY_SHARE * (bright - black)) or whole
+    skips = [max(1, round(BLOCK_MM / BLOCK_SAMPLES / mm)) for mm in scan.grid.spacing_mm[1:]]
+    blocks = scan.voxels[:, :: skips[0], :: skips[1]]
+    if min(blocks.shape[1:]) < BLOCK_SAMPLES:
+        return whole
+    for _ in skips:
+        count = blocks.shape[1] // BLOCK_SAMPLES
+        blocks = blocks[:, : count * BLOCK_SAMPLES].reshape(len(blocks), count, BLOCK_SAMPLES, -1)
+        blocks = np.einsum("sbnc->scb", blocks)
+    span = np.ptp(np.percentile(blocks, (0.5, 99.9)))
+    steps, box = [1, *(BLOCK_SAMPLES * skip for skip in skips)], []
+    for across, step in zip(((1, 2), (0, 2), (0, 1)), steps, strict=True):
+        ranges = np.ptp(blocks, axis=across)
+        # The plainest plane shows how strong the noise is.
+        plain = np.clip(1.5 * ranges.min(), *(span * np.array(PLAIN_SHARES)))
+        filled = np.flatnonzero(ranges > plain)
+        if not len(filled):
+            return whole
+        stop = None if filled[-1] == len(ranges) - 1 else step * (int(filled[-1]) + 1)
+        box.append(slice(step * int(filled[0]), stop))
+    one, two, three = box
+    kept = scan.voxels[one, two, three]
+    wide = max(np.multiply(kept.shape, scan.grid.spacing_mm)[1:]) >= EXTENT_RANGE_MM[0]
+    return (one, two, three) if wide and kept.size < TRIMMED_SHARE * scan.voxels.size else whole
 
 
 def normalise(image: Floats, grid: Grid, settings: InputSettings) -> Floats:
@@ -85,7 +128,7 @@ def normalise(image: Floats, grid: Grid, settings: InputSettings) -> Floats:
     image = np.maximum(image - np.percentile(image[:, ::2, ::2], 0.5), 0)
     floor = max(SHADING_FLOOR * float(image.mean()), float(np.finfo(np.float32).tiny))
     image /= _shading(image, grid, settings.shading_sigma_mm) + floor
-    return np.log2(1 + image)
+    return np.asarray(np.log2(1 + image))
 
 
 def context_slices(grid: Grid, context_mm: tuple[float, ...]) -> Array:
@@ -97,16 +140,10 @@ def context_slices(grid: Grid, context_mm: tuple[float, ...]) -> Array:
 
 def _overlaid(scan: Scan, grid: Grid) -> Floats:
     """The scan on a grid of any tilt, and zero beyond its own box."""
-    to_scan = np.linalg.solve(scan.grid.affine, grid.affine)
-    values, inside = (
-        ndimage.affine_transform(
-            volume, to_scan, output_shape=grid.shape, output=np.float32, order=order, mode=mode
-        )
-        for volume, order, mode in (
-            (scan.voxels, 1, "nearest"),
-            (np.ones(scan.grid.shape, np.uint8), 0, "grid-constant"),
-        )
-    )
+    to_scan, shape = np.linalg.solve(scan.grid.affine, grid.affine), grid.shape
+    values = ndimage.affine_transform(scan.voxels, to_scan, 0, shape, order=1, mode="nearest")
+    everywhere = np.ones(scan.grid.shape, np.uint8)
+    inside = ndimage.affine_transform(everywhere, to_scan, 0, shape, order=0, mode="grid-constant")
     if not inside.any():
         raise UQViewerError("The model's input series do not overlap; open series of one session.")
     return np.asarray(values * inside)

@@ -27,16 +27,15 @@ class RunningStatistics:
         """Take in float32 (pass, class, slice, row, column) logits, then any variance channel."""
         logits, raw_variance = output.tensor_split([len(self._probabilities)], dim=1)
         self._variance += functional.softplus(raw_variance).sum(dim=(0, 1))
-        logits = logits.contiguous()
-        probabilities = logits.softmax(dim=1)
-        drawn = (probabilities[:, 1:] > 0.5).float()
+        logarithms = logits.log_softmax(dim=1)
+        probabilities = logarithms.exp()
+        drawn = torch.gt(probabilities[:, 1:], 0.5, out=torch.empty_like(probabilities[:, 1:]))
         self._areas.append(drawn.flatten(2).sum(dim=2))
         for bit, mask in zip(range(self._passes, KEPT_PASSES), drawn, strict=False):
             self._drawings.add_(mask, alpha=2**bit)
         self._passes += len(logits)
         self._probabilities += probabilities.sum(dim=0)
-        # A second softmax is faster than a logarithm, and exact where p underflows.
-        self._own_terms += logits.log_softmax(dim=1).mul_(probabilities).sum(dim=0)
+        self._own_terms += logarithms.mul_(probabilities).sum(dim=0)
         self._rest_terms += _rest_terms(probabilities[:, 1:]).sum(dim=0)
 
     def drawings(self) -> Tensor:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Failed, Finished, Progress, Reply, Request, send
+from uqviewer.inference.messages import Draft, Failed, Finished, Progress, Reply, Request, send
 from uqviewer.networks.folder import Model
 
 if TYPE_CHECKING:
@@ -87,7 +87,9 @@ class _Server:
         try:
             progress(0.0)
             predictor, started = self._loaded(), time.perf_counter()
-            prediction = predictor.predict(scan, progress=progress)
+            prediction = predictor.predict(
+                scan, progress=progress, draft=lambda labels: send(self._replies, Draft(id, labels))
+            )
             return Finished(id, prediction, time.perf_counter() - started)
         except Superseded:
             return None

@@ -17,10 +17,12 @@ class SampledNetwork(nn.Module, ABC):
 
     Masks are arguments, not layers: the network itself is never random, and sampling never needs
     training mode. Tensors are (batch, channel, row, column), with slices before the rows in a
-    `volumetric` network. Its last layer is named `head`.
+    `volumetric` network.
     """
 
     volumetric = False
+    #: The last layer, which has one output per class.
+    head_name = "head"
     #: The input's sizes must be multiples of this.
     stride: int
 

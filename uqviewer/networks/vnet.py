@@ -34,6 +34,7 @@ class GivenMask(nn.Module):
 class SampledVNet(SampledNetwork):
     volumetric = True
     stride = 16
+    head_name = "net.out_tr.conv2"
 
     def __init__(self, design: ModelDesign, settings: VNetSettings) -> None:
         super().__init__(design)
@@ -42,10 +43,6 @@ class SampledVNet(SampledNetwork):
         self._sites = [GivenMask() for _ in SITES]
         for name, site in zip(SITES, self._sites, strict=True):
             self.net.set_submodule(name, site)
-
-    @property
-    def head(self) -> nn.Module:
-        return self.net.out_tr.conv2
 
     @property
     def dropout_sites(self) -> list[DropoutSite]:

@@ -9,12 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uqviewer.formats.cases import Case
-from uqviewer.imaging.arrays import Array
+from uqviewer.cases.case import Case
+from uqviewer.errors import UQViewerError
+from uqviewer.imaging.arrays import Array, Floats
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Resampler
+from uqviewer.imaging.resampling import Box, Resampler
+from uqviewer.inference.locating import find_region
 from uqviewer.inference.preprocessing import context_slices, prepare
 from uqviewer.training.recipe import Recipe
+from uqviewer.triage.suitability import mismatches
 
 # How far the distance to neighbouring slices varies, to cover other slice thicknesses.
 CONTEXT_JITTER = (0.75, 1.3)
@@ -42,10 +45,26 @@ class Example(NamedTuple):
 
 def prepare_case(case: Case, recipe: Recipe) -> PreparedCase:
     structures = recipe.model.structures
-    scan, labels = case.load(len(structures))
-    image, grid = prepare(scan, recipe.model.input)
-    resampler = Resampler(scan.grid, grid)
-    shares = np.stack([resampler.volume(labels == n + 1) for n in range(len(structures))])
+    scan, labels = case.load(structures, recipe.model.input)
+
+    def shares_on(grid: Grid) -> Array:
+        resampler = Resampler(scan.grid, grid)
+        return np.stack([resampler.volume(labels == n + 1) for n in range(len(structures))])
+
+    def locate(_: Floats, grid: Grid) -> Box:
+        filled = shares_on(grid) > 0.5
+        coarse = (filled.any(axis=0) * (filled.argmax(axis=0) + 1)).astype(np.uint8)
+        return find_region(coarse, np.arange(len(coarse)), grid)
+
+    if faults := mismatches(scan.acquisition, None, recipe.model.input):
+        raise UQViewerError(
+            f"{case.place}: {faults[0]} Leave it out, or change the recipe's input."
+        )
+    try:
+        image, grid, _ = prepare(scan, recipe.model.input, locate)
+    except UQViewerError as error:
+        raise UQViewerError(f"{case.place}: {error}") from error
+    shares = shares_on(grid)
     weight = math.prod(
         weights.get(case.columns.get(column, ""), 1.0)
         for column, weights in recipe.fitting.case_weights.items()

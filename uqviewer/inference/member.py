@@ -1,0 +1,149 @@
+"""One network on its device: from a Scan, through the sampler, to a Prediction."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+
+from uqviewer.errors import UQViewerError
+from uqviewer.imaging.arrays import Array, Floats, Labels
+from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.resampling import Box, bounding_box, cropped
+from uqviewer.imaging.scan import Scan
+from uqviewer.inference.descriptors import describe
+from uqviewer.inference.devices import choose_device, fast_dtype
+from uqviewer.inference.locating import (
+    WIDENINGS,
+    find_region,
+    is_clipped,
+    look_alikes,
+    search_slices,
+)
+from uqviewer.inference.prediction import Maps, Prediction, Sampling, most_probable, summarise
+from uqviewer.inference.preprocessing import Region, context_slices, prepare
+from uqviewer.inference.sampler import Sampler, Samples, Scouted
+from uqviewer.networks.dropout import draw_masks
+from uqviewer.networks.folder import Model
+from uqviewer.networks.weights import load_network
+
+
+class Member:
+    """The arguments are those of `Predictor`, for a model that is not an ensemble."""
+
+    def __init__(self, model: Model, device: str, exact: bool) -> None:
+        self.model = model
+        self._may_fall_back = device == "auto"
+        self._exact = exact
+        self._note = ""
+        self._load(choose_device(device))
+
+    def predict(
+        self,
+        scan: Scan,
+        sampling: Sampling,
+        progress: Callable[[float], None],
+        batch_size: int | None,
+        draft: Callable[[Labels], None] | None,
+    ) -> Prediction:
+        settings = self.model.settings
+        rng = np.random.default_rng(sampling.seed)
+        masks = draw_masks(self._sites, sampling.passes, rng, stratified=True)
+        while True:
+            try:
+                self._network.to(self._device)
+                (image, grid, _), sampler, scouted = self._scout(scan, masks, progress, batch_size)
+                if draft:
+                    draft(_draft(scouted.probabilities, grid, scan.grid))
+                samples = sampler.sample(scouted, masks, progress, everywhere=self._exact)
+                if not np.isfinite(samples.mutual_information.max()):
+                    raise FloatingPointError
+                break
+            except (RuntimeError, FloatingPointError) as error:
+                batch_size = self._recover(error, batch_size or sampling.passes)
+        number_format = str(self._dtype).removeprefix("torch.")
+        return summarise(
+            _maps(samples, grid, scan.grid),
+            settings,
+            sampling,
+            f"{self._device.type.upper()}, {number_format}{self._note}",
+            scan.acquisition,
+            samples.pass_voxels * grid.voxel_ml,
+            describe(image[0], grid, samples.probabilities, samples.features),
+        )
+
+    def _scout(
+        self,
+        scan: Scan,
+        masks: list[torch.Tensor],
+        progress: Callable[[float], None],
+        batch_size: int | None,
+    ) -> tuple[Region, Sampler, Scouted]:
+        """The first passes, on a region that holds the organs whole."""
+        settings = self.model.settings
+
+        def sampler_of(image: Floats, grid: Grid, slices: Array | slice) -> Sampler:
+            context = context_slices(grid, settings.input.context_mm)[slices]
+            return Sampler(self._network, image, context, batch_size)
+
+        def locate(image: Floats, grid: Grid, widening: float) -> Box:
+            slices = search_slices(grid, self._network.volumetric)
+            rough = sampler_of(image, grid, slices).plain_labels(lambda _: progress(0.0))
+            return find_region(rough, slices, grid, widening)
+
+        for widening in WIDENINGS:
+            region = prepare(scan, settings.input, partial(locate, widening=widening))
+            image, grid, cut_sides = region
+            sampler = sampler_of(image, grid, slice(None))
+            scouted = sampler.scout(masks, progress)
+            if cut_sides is None:
+                break
+            labels = most_probable(scouted.probabilities, grid, grid)
+            scouted = scouted.barring(look_alikes(labels, len(settings.structures), grid))
+            if not is_clipped(scouted.probabilities[0] < 0.5, cut_sides):
+                break
+        return region, sampler, scouted
+
+    def _load(self, device: torch.device) -> None:
+        self._device = device
+        self._dtype = torch.float32 if self._exact else fast_dtype(device)
+        self._network = load_network(self.model)
+        # Learned rates are read before they are rounded, so that every format draws the same masks.
+        self._sites = self._network.dropout_sites
+        self._network.move(torch.device("cpu"), self._dtype)
+
+    def _recover(self, error: Exception, batch_size: int) -> int | None:
+        """The batch size with which to try again, perhaps on the CPU."""
+        if isinstance(error, torch.OutOfMemoryError) and batch_size > 1:
+            return batch_size // 2
+        if self._device.type == "cpu":
+            if isinstance(error, FloatingPointError):
+                raise UQViewerError(
+                    "The model's output is not a number; install the model again."
+                ) from error
+            raise error
+        if not self._may_fall_back:
+            raise UQViewerError(
+                f"The GPU failed ({type(error).__name__}); use the device auto or cpu."
+            ) from error
+        self._note = ", after the GPU failed"
+        self._load(torch.device("cpu"))
+        return None
+
+
+def _draft(probabilities: Floats, grid: Grid, scan_grid: Grid) -> Labels:
+    box = bounding_box(probabilities[0] < 0.99) or (slice(1),) * 3
+    return most_probable(probabilities[:, *box], cropped(grid, box), scan_grid)
+
+
+def _maps(samples: Samples, grid: Grid, scan_grid: Grid) -> Maps:
+    box = bounding_box(samples.probabilities[0] < 1) or (slice(1),) * 3
+    probabilities, information, drawings, variance = samples[:4]
+    return Maps(
+        scan_grid,
+        cropped(grid, box),
+        probabilities[:, *box].copy(),
+        information[:, *box].copy(),
+        drawings[:, *box].copy(),
+        None if variance is None else variance[box].copy(),
+    )

@@ -1,0 +1,75 @@
+"""From what the user asked for to the recipe that is run."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+from uqviewer.errors import UQViewerError
+from uqviewer.imaging.structures import Structure
+from uqviewer.networks.folder import DEFAULT_MODEL, RECIPE_FILE, open_model, shipped_models
+from uqviewer.training.recipe import Recipe
+
+FINE_TUNING_STEPS = 2000
+# Of the rate with which the model was first trained.
+FINE_TUNING_RATE_SHARE = 1 / 3
+# These stay apart for colour-blind readers, and show on a grey image.
+COLOURS = ("#ff6e54", "#56b4e9", "#f2e8cf", "#2fc79b", "#f0e442", "#cc79a7", "#e69f00", "#9d8cff")
+
+
+def open_recipe(source: str) -> Recipe:
+    """A shipped recipe by name, or a file."""
+    shipped = {path.stem: path for path in (shipped_models() / "recipes").glob("*.toml")}
+    if source not in shipped and not source.lower().endswith((".toml", ".json")):
+        raise UQViewerError(
+            f"There is no recipe named {source}; give a .toml file, or one of: "
+            f"{', '.join(sorted(shipped))}."
+        )
+    return Recipe.read(shipped.get(source, source))
+
+
+def plan_training(
+    name: str,
+    structures: Sequence[str],
+    source: str | None = None,
+    base: str | None = None,
+    from_scratch: bool = False,
+    steps: int | None = None,
+) -> Recipe:
+    """The recipe at `source`; or else that of the model `base`, for the cases' own structures."""
+    if steps is not None and steps < 1:
+        raise UQViewerError(f"The number of steps is {steps}; choose 1 or more.")
+    if source:
+        recipe = open_recipe(source)
+    else:
+        base = base or DEFAULT_MODEL
+        recipe = _site_recipe(base, name, structures, from_scratch)
+    fitting = recipe.fitting.changed(steps=steps or recipe.fitting.steps)
+    if base or from_scratch:
+        fitting = fitting.changed(
+            start_from=None if from_scratch else base, pretrained_encoder=None
+        )
+    return recipe.changed(fitting=fitting)
+
+
+def _site_recipe(base: str, name: str, structures: Sequence[str], from_scratch: bool) -> Recipe:
+    model = open_model(base)
+    recipe = Recipe.read(model.folder / RECIPE_FILE)
+    fitting, notes = recipe.fitting.changed(case_weights={}), ""
+    if not from_scratch:
+        share = 1 if fitting.start_from else FINE_TUNING_RATE_SHARE
+        fitting = fitting.changed(
+            steps=FINE_TUNING_STEPS, learning_rate=share * fitting.learning_rate
+        )
+        notes = (
+            "## Credit and terms\n\nThese weights were fine-tuned from those with the SHA-256 "
+            f"`{model.settings.weights_sha256}`. The credit and terms on that model's card apply."
+        )
+    known = recipe.model.structures
+    design = recipe.model.changed(name=name, structures=_coloured(structures, known) or known)
+    return recipe.changed(model=design, fitting=fitting, card_notes=notes)
+
+
+def _coloured(names: Sequence[str], known: Sequence[Structure]) -> list[Structure]:
+    kept = {structure.name.casefold(): structure.colour for structure in known}
+    taken = {kept.get(name.casefold()) for name in names}
+    spare = cycle([colour for colour in COLOURS if colour not in taken] or COLOURS)
+    return [Structure(name=name, colour=kept.get(name.casefold()) or next(spare)) for name in names]
