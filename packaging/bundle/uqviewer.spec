@@ -57,10 +57,12 @@ write_licences(
 modules = PYZ(analysis.pure)
 # Windows and macOS decide at build time whether a program has a console, so they get one of each.
 consoles = {"uqviewer": True} | ({} if sys.platform == "linux" else {"uqviewer-window": False})
+# A bundle ignores PYTHONIOENCODING, and the window reads its subprocesses' output as UTF-8.
+options = [("X utf8", None, "OPTION")]
 programs = [
     EXE(
-        modules, analysis.scripts, name=name, console=console, exclude_binaries=True, upx=False,
-        icon=None if sys.platform == "linux" else icon,
+        modules, analysis.scripts, options, name=name, console=console, exclude_binaries=True,
+        upx=False, icon=None if sys.platform == "linux" else icon,
     )
     for name, console in consoles.items()
 ]
