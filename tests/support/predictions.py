@@ -27,3 +27,10 @@ def make_prediction(model, structure_probabilities, information=0.0, acquisition
         volumes_ml * grid.voxel_ml,
         {},
     )
+
+
+def lenient(profile):
+    """Without limits on shape and place, which made-up blocks would break."""
+    return profile.changed(
+        structures={name: limits.changed(traits={}) for name, limits in profile.structures.items()}
+    )

@@ -3,24 +3,37 @@ import pytest
 
 from tests.support.data import DICOM, make_grid
 from tests.support.dicom import write_series
-from tests.support.predictions import make_prediction
+from tests.support.predictions import lenient, make_prediction
+from uqviewer.commissioning.shifts import Shift
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.scan import Acquisition, Scan
+from uqviewer.inference.descriptors import describe
+from uqviewer.inference.prediction import Sampling
+from uqviewer.triage.familiarity import KnownFeatures
 from uqviewer.triage.suitability import ChoiceNeeded, choose_series
 from uqviewer.triage.verdict import Level, Verdict, judge
 
 
+@pytest.fixture
+def blocks_profile(profile):
+    """With fixed limits on size, so that made-up blocks do not depend on the shipped ones."""
+    limits = {"min_volume_ml": 10, "max_volume_ml": 100, "min_expected_dice": 0.9}
+    structures = lenient(profile).structures
+    return profile.changed(structures={n: s.changed(**limits) for n, s in structures.items()})
+
+
 def organs(rows=(30, 30, 30), confidence=1.0):
     """Three blocks of 1.44 ml a row, each with one undecided voxel."""
-    probabilities = np.zeros((3, 12, 40, 120))
+    probabilities = np.zeros((3, 14, 42, 122))
     for n, count in enumerate(rows):
-        probabilities[n, :, :count, 40 * n : 40 * n + 40] = confidence
+        probabilities[n, 1:-1, 1 : count + 1, 40 * n + 1 : 40 * n + 41] = confidence
         probabilities[n, 0, -1, 40 * n] = 0.4
     return probabilities
 
 
-def test_the_verdict_follows_mi_where_the_model_is_undecided(model, profile):
+def test_the_verdict_follows_mi_where_the_model_is_undecided(model, blocks_profile):
+    profile = blocks_profile
     usual = make_prediction(model, organs(), profile.caution_mi * 0.99)
     assert judge(usual, profile) == Verdict(Level.IN_DISTRIBUTION, ())
     for limit, level in (
@@ -46,11 +59,73 @@ def test_the_verdict_follows_mi_where_the_model_is_undecided(model, profile):
     ],
 )
 def test_agreement_between_passes_does_not_excuse_a_fault(
-    model, profile, probabilities, options, level, reason
+    model, blocks_profile, probabilities, options, level, reason
 ):
-    verdict = judge(make_prediction(model, probabilities, **options), profile)
+    verdict = judge(make_prediction(model, probabilities, **options), blocks_profile)
     assert verdict.level == level
     assert reason in verdict.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("axis", "step", "edge"),
+    [(1, -1, "bottom"), (1, 1, "top"), (2, -1, "front"), (2, 11, "back"), (3, -1, "right")],
+)
+def test_a_target_at_the_edge_of_the_image_does_not_pass(model, blocks_profile, axis, step, edge):
+    verdict = judge(make_prediction(model, np.roll(organs(), step, axis)), blocks_profile)
+    reason = f"CTV reaches the {edge} of the image, so part of it may be missing."
+    assert verdict == Verdict(Level.CAUTION, (reason,))
+
+
+def test_an_organ_at_risk_may_run_out_of_the_image(model, blocks_profile):
+    probabilities = organs()
+    probabilities[1:] = np.roll(probabilities[1:], 1, axis=1)
+    assert judge(make_prediction(model, probabilities), blocks_profile).reasons == ()
+
+
+def test_blank_slices_do_not_hide_a_target_that_is_cut_off(predictor, profile, pelvis_and_labels):
+    scan, labels = pelvis_and_labels
+    voxels = scan.voxels.copy()
+    voxels[: round(np.argwhere(labels == 1)[:, 0].mean())] = 0
+    verdict = judge(predictor.predict(Scan.from_array(voxels, scan.grid)), profile)
+    assert "CTV reaches the bottom" in " ".join(verdict.reasons)
+
+
+@pytest.mark.parametrize(
+    ("kind", "level", "words"),
+    [
+        ("head-foot flip", 1, "Bladder lies further towards the feet"),
+        ("ghosting", 0.7, "ghosting"),
+        ("k-space spike", 0.5, "stripes"),
+        ("blur", 3, "less fine detail"),
+        ("noise", 0.7, "unlike those it knows"),
+    ],
+)
+def test_a_shift_is_named_in_words(predictor, profile, pelvis_and_labels, kind, level, words):
+    scan, _ = Shift(kind, level).apply(*pelvis_and_labels)
+    assert words in " ".join(judge(predictor.predict(scan, Sampling(4)), profile).reasons)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 40, 40), (3, 2, 90), (9, 17, 17)])
+@pytest.mark.parametrize("coarser", [1, 4])
+def test_any_image_and_feature_map_can_be_described(shape, coarser):
+    rng = np.random.default_rng(0)
+    slices, rows, columns = (-(-size // coarser) for size in shape)
+    features = np.ones((slices, 5, rows, columns), np.float32) * np.arange(5)[:, None, None]
+    probabilities = np.stack([np.ones(shape), np.zeros(shape)]).astype(np.float32)
+    for image in (np.zeros(shape, np.float32), rng.random(shape, np.float32)):
+        found = describe(image, make_grid(shape, (3, 1.25, 1.25)), probabilities, features)
+        assert all(np.isfinite(values).all() for values in found.values())
+        np.testing.assert_allclose(found["features"], [range(5), [0] * 5], atol=1e-4)
+
+
+def test_features_are_far_only_off_the_directions_in_which_known_scans_vary():
+    rng = np.random.default_rng(0)
+    along, across = rng.normal(size=(2, 60))
+    known = KnownFeatures.of((9 + rng.normal(size=(40, 1)) * along) ** 2)
+    assert known.distance((9 + 2 * along) ** 2) < 0.05
+    assert known.distance((9 + 2 * across) ** 2) > 1
+    with pytest.raises(UQViewerError, match="not this model's"):
+        known.distance([1.0])
 
 
 def test_the_synthetic_pelvis_passes_and_its_ruins_do_not(predictor, profile, pelvis, prediction):

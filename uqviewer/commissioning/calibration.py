@@ -10,6 +10,7 @@ from uqviewer.commissioning.intervals import prediction_reach, upper_limit
 from uqviewer.commissioning.summaries import Evaluation, ScanSummary, patients_of
 from uqviewer.commissioning.tuning import BAD_SLICE_DICE, FAILED_DICE, Slices, undecided_mi
 from uqviewer.errors import UQViewerError
+from uqviewer.inference.prediction import Sampling
 from uqviewer.triage.familiarity import KnownFeatures
 from uqviewer.triage.profile import FINGERPRINT_DIGITS, Profile
 from uqviewer.triage.traits import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
@@ -28,8 +29,8 @@ TRAIT_COVERAGE = 0.9999
 # multiples of the largest value seen, and for traits at this many standard deviations.
 FURTHEST_LIMITS = (1.5, 2.25)
 WIDEST_TRAIT_REACH = 6.0
-# Mutual information moves by about this much with the seed.
-SEED_MARGIN = 1.07
+# Mutual information moves by some 7% with the seed, and this allows twice that.
+SEED_MARGIN = 1.15
 # A volume is plausible from half the smallest labelled one to one and a half times the largest.
 VOLUME_MARGINS = (0.5, 1.5)
 DISTANCE_FOLDS = 20
@@ -42,16 +43,38 @@ def mean_dice(evaluation: Evaluation) -> dict[str, float]:
     }
 
 
-def sets_verdict(evaluation: Evaluation) -> bool:
+def _sets_verdict(evaluation: Evaluation) -> bool:
     return _patients(_passed(evaluation, evaluation.usual)) >= FEWEST_PATIENTS_FOR_VERDICT
 
 
-def calibrated(evaluation: Evaluation, name: str, base: Profile | None = None) -> Profile:
+def what_is_set(evaluation: Evaluation) -> str:
+    """By `calibrated`, when it has a base."""
+    if _sets_verdict(evaluation):
+        return "These scans set the slice thresholds and the verdict's limits."
+    return (
+        "These scans set the slice thresholds. The verdict's limits stay as they were: new ones "
+        f"need {FEWEST_PATIENTS_FOR_VERDICT} patients on whom the model did not fail."
+    )
+
+
+def set_on(profile: Profile, evaluation: Evaluation) -> Profile:
+    """With a note that these scans had a part in its limits."""
+    used = {scan.measured.fingerprint[:FINGERPRINT_DIGITS] for scan in evaluation.scans}
+    return profile.changed(set_on=sorted(used.union(profile.set_on)))
+
+
+def calibrated(evaluation: Evaluation, base: Profile | None = None) -> Profile:
     """What the cohort cannot set stays as in `base`. Without one, it has to set everything."""
     _require_enough(evaluation, evaluation.labelled if base else evaluation.names)
-    values = dict(base or {"format_version": 1, "model_sha256": evaluation.model.weights_sha256})
+    model = evaluation.model
+    new = {
+        "format_version": 1,
+        "name": f"{model.name} default",
+        "model_sha256": model.weights_sha256,
+    }
+    values = dict(base or new)
     structures = {key: dict(limits) for key, limits in base.structures.items()} if base else {}
-    relearn = not base or sets_verdict(evaluation)
+    relearn = not base or _sets_verdict(evaluation)
     if relearn:
         values |= _scan_limits(evaluation)
     for structure in evaluation.labelled:
@@ -59,12 +82,12 @@ def calibrated(evaluation: Evaluation, name: str, base: Profile | None = None) -
         own["slice_threshold"] = _slice_threshold(evaluation, structure)
         if relearn:
             own |= _structure_limits(evaluation, structure)
-    used = {scan.measured.fingerprint[:FINGERPRINT_DIGITS] for scan in evaluation.scans}
-    values |= {"structures": structures, "set_on": sorted(used.union(base.set_on if base else ()))}
-    return Profile.model_validate(values).named(name, after=base)
+    return set_on(Profile.model_validate(values | {"structures": structures}), evaluation)
 
 
 def _require_enough(evaluation: Evaluation, structures: Sequence[str]) -> None:
+    if evaluation.sampling.passes != Sampling.passes:
+        raise UQViewerError(f"Limits are set with {Sampling.passes} passes; evaluate with those.")
     dice = mean_dice(evaluation)
     for name in structures:
         labelled = [scan for scan, _ in evaluation.details(name)]

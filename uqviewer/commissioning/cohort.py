@@ -84,8 +84,8 @@ class Runner:
             yield ScanSummary(
                 name=case.name,
                 patient=case.patient,
-                image=case.image.resolve(),
-                series=case.series,
+                image=Path(scan.identity.source).resolve(),
+                series=scan.identity.series_id,
                 role=trial.role,
                 shift=trial.shift,
                 measured=self._measure(trial, scan, labels, fingerprint),

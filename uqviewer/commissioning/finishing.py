@@ -41,7 +41,7 @@ def finish_model(
     dice = mean_dice(evaluation)
     for name, value in dice.items():
         report(f"Validation Dice, {name}: {value:.3f}")
-    profile = calibrated(evaluation, f"{model.settings.name} default")
+    profile = calibrated(evaluation)
     card = _card(evaluation, recipe, profile)
     with staged(folder, overwrite=True) as scratch:
         profile.write(scratch / PROFILE_FILE)

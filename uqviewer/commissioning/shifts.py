@@ -113,6 +113,18 @@ def _turn(volume: Array, pixel_mm: Array, degrees: float) -> Array:
     return _warp(volume, pixel_mm, np.array([[cosine, -sine], [sine, cosine]]))
 
 
+def _few_levels(voxels: Array, _: Array, count: float) -> Array:
+    step = max(_window(voxels), 1e-9) / (count - 1)
+    return np.asarray(np.minimum(np.rint(voxels / step), count - 1) * step)
+
+
+def _ripple(volume: Array, pixel_mm: Array, distance_mm: float) -> Array:
+    """Rows slide sideways in a wave, as in a distorted field."""
+    wave = distance_mm * np.sin(_positions_mm(volume, pixel_mm)[0] / 8) / pixel_mm[1]
+    columns = np.rint(np.arange(volume.shape[2]) + wave).clip(0, volume.shape[2] - 1)
+    return np.take_along_axis(volume, columns.astype(int)[None], axis=2)
+
+
 def _shuffle(volume: Array, _: Array, __: float) -> Array:
     return np.random.default_rng(0).permutation(volume)
 
@@ -133,6 +145,8 @@ KINDS = {
     "signal void": Kind(_void, " mm"),
     "rotation": Kind(_turn, "°", True),
     "gamma": Kind(lambda voxels, _, power: (voxels / max(voxels.max(), 1e-9)) ** power),
+    "grey levels": Kind(_few_levels),
+    "ripple": Kind(_ripple, " mm", True),
     "shuffled slices": Kind(_shuffle, None, True),
 }
 
@@ -154,17 +168,19 @@ DESIGN_SHIFTS = _shifts(
         "shift": [80],
         "front-back flip": [1],
         "head-foot flip": [1],
+        "k-space spike": [0.5],
+        "shuffled slices": [1],
     }
 )
-#: Kinds that had no part in its design, and so test whether it knows unfamiliarity itself.
+#: Kinds for which no check was written or tuned. They test whether it knows unfamiliarity itself.
 HELD_OUT_SHIFTS = _shifts(
     {
-        "k-space spike": [0.5],
         "motion": [4],
         "signal void": [20],
         "rotation": [60],
         "gamma": [3],
-        "shuffled slices": [1],
+        "grey levels": [3],
+        "ripple": [8],
     }
 )
 STRESS_SHIFTS = DESIGN_SHIFTS + HELD_OUT_SHIFTS

@@ -76,7 +76,7 @@ class ScanSummary(Measured):
     name: str
     patient: str
     image: Path
-    series: str | None
+    series: str
     role: Role
     shift: Shift | None
     measured: Measurement

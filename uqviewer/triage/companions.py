@@ -8,6 +8,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.series import Series, Study
 from uqviewer.imaging.scan import Scan
 from uqviewer.networks.settings import InputSettings
+from uqviewer.triage.suitability import ChoiceNeeded
 
 
 class CompanionMissing(UQViewerError):
@@ -59,11 +60,8 @@ def _only(study: Study, series: Series, contrast: str) -> Series:
             "whole study's folder, or name the series with --companion."
         )
     if len(found) > 1:
-        titles = ", ".join(volume.title for volume in found)
-        raise UQViewerError(
-            f"{len(found)} series could be the {contrast} that the model also reads; "
-            f"choose one with --companion: {titles}."
-        )
+        question = f"{len(found)} series could be the {contrast} that the model also reads"
+        raise ChoiceNeeded(question, found, "--companion")
     return found[0]
 
 

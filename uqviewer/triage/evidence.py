@@ -58,7 +58,9 @@ def gather(prediction: Prediction) -> Evidence:
                 for name, value in descriptors.items()
                 if name.startswith(IMAGE)
             },
-            features=tuple(np.ravel(descriptors.get("features", ())).tolist()),
+            features=tuple(
+                np.asarray(descriptors.get("features", ()), float).ravel().round(4).tolist()
+            ),
             structures=_structures(prediction),
         )
     return _gathered[prediction]

@@ -8,7 +8,7 @@ import numpy as np
 from uqviewer.imaging.arrays import Floats, Labels
 from uqviewer.inference.measures import binary_entropy, class_entropy
 from uqviewer.inference.prediction import Prediction
-from uqviewer.triage.profile import Profile
+from uqviewer.triage.profile import PixelMeasure, Profile
 from uqviewer.triage.slices import slice_step
 
 MEASURES = {
@@ -17,7 +17,7 @@ MEASURES = {
     "van_lente_entropy": class_entropy,
 }
 PEAK_NATS = dict.fromkeys(MEASURES, math.log(2)) | {"van_lente_entropy": 1 / math.e}
-MEASURE_TITLES = {
+MEASURE_TITLES: dict[PixelMeasure, str] = {
     "binary_entropy": "Binary entropy",
     "blended_entropy": "Entropy across slices",
     "van_lente_entropy": "van Lente's \u2212p ln p",

@@ -21,8 +21,12 @@ def declare(add: AddCommand) -> None:
     command = add("evaluate", help="measure accuracy, flags and the verdict on labelled scans")
     _add_cohort(command, "test", "in DIR")
     command.add_argument("--out", type=Path, required=True, metavar="DIR", help="report folder")
-    command.add_argument("--stress", action="store_true", help="add 17 corrupted copies of each")
-    command.add_argument("--sweep", action="store_true", help="add Leousi's 38 perturbations")
+    command.add_argument(
+        "--stress", action="store_true", help="add corrupted copies and a second seed"
+    )
+    command.add_argument(
+        "--sweep", action="store_true", help="add the perturbations of Leousi's sweep"
+    )
     command.add_argument("--passes", type=int, default=50, help="dropout passes (default: 50)")
     command.add_argument("--seed", type=int, default=0, help="seed of the masks (default: 0)")
     command.set_defaults(run=evaluate)
@@ -70,6 +74,7 @@ def evaluate(options: Namespace) -> None:
         sampling,
         foreign=[case for case in cases if case.split == FOREIGN],
         stress=STRESS_SHIFTS if options.stress else (),
+        reseeded=options.stress,
         sweep=SWEEP_SHIFTS if options.sweep else (),
     )
     cache = options.cache or options.out / CACHE_FOLDER
@@ -103,18 +108,14 @@ def calibrate(options: Namespace) -> None:
     familiar = [case for case in cases if case.split == TRAIN and split == VALIDATION]
     runner = Runner(model, options.device, options.cache or options.out.parent / CACHE_FOLDER, say)
     evaluation = runner.run(calibration_plan(usual, familiar), split)
-    profile = calibration.calibrated(evaluation, name, base)
+    profile = calibration.calibrated(evaluation, base).named(name, after=base)
+    say(calibration.what_is_set(evaluation))
     for structure in evaluation.labelled if options.catch else ():
         try:
             profile, outcome = slice_dial(evaluation, structure).catching(profile, options.catch)
         except UQViewerError as error:
             outcome = f"{error} Its threshold is set by workload instead."
         say(f"{structure}: {outcome}")
-    if not calibration.sets_verdict(evaluation):
-        say(
-            f"The verdict's limits stay those of {base.title}: new ones need "
-            f"{calibration.FEWEST_PATIENTS_FOR_VERDICT} patients."
-        )
     profile = save_profile(profile, options.out, options.overwrite)
     _show(slice_flags(evaluation, profile))
     say(f"\nWrote {profile.title} to {options.out}.")

@@ -1,0 +1,1 @@
+"""The physicist's workbench: evaluating a cohort and tuning a profile, in a window."""

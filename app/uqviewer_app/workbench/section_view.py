@@ -1,0 +1,73 @@
+"""One section of the report, on the screen."""
+
+from itertools import groupby
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QGridLayout,
+    QScrollArea,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from uqviewer.commissioning.charts import Chart
+from uqviewer.commissioning.report.table import Section, Table
+from uqviewer_app.window.widgets import plain_label
+from uqviewer_app.workbench.chart_view import ChartView
+
+CHARTS_ACROSS = 3
+CHART_HEIGHT = 310
+# A longer table scrolls by itself.
+SHOWN_ROWS = 18
+
+
+class SectionView(QScrollArea):
+    picked = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+
+    def draw(self, section: Section) -> None:
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.addWidget(plain_label(section.text, "muted", wrap=True))
+        for _, run in groupby(section.shown, type):
+            layout.addLayout(grid := QGridLayout())
+            for n, item in enumerate(run):
+                if isinstance(item, Table):
+                    grid.addWidget(_table(item), n, 0)
+                else:
+                    grid.addWidget(self._chart(item), *divmod(n, CHARTS_ACROSS))
+        layout.addStretch()
+        self.setWidget(page)
+
+    def _chart(self, chart: Chart) -> ChartView:
+        view = ChartView()
+        view.setFixedHeight(CHART_HEIGHT)
+        view.draw(chart)
+        view.picked.connect(self.picked)
+        return view
+
+
+def _table(table: Table) -> QWidget:
+    cells = QTableWidget(len(table.rows), len(table.columns))
+    cells.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+    cells.setHorizontalHeaderLabels(table.columns)
+    cells.verticalHeader().hide()
+    for row, texts in enumerate(table.texts):
+        for column, text in enumerate(texts):
+            cells.setItem(row, column, QTableWidgetItem(text))
+    cells.resizeColumnsToContents()
+    # Room for the header and a scroll bar too.
+    cells.setFixedHeight(round((min(len(table.rows), SHOWN_ROWS) + 1.5) * cells.rowHeight(0)))
+    block = QWidget()
+    layout = QVBoxLayout(block)
+    layout.setContentsMargins(0, 8, 0, 8)
+    layout.addWidget(plain_label(table.title, "title"))
+    layout.addWidget(cells)
+    if table.note:
+        layout.addWidget(plain_label(table.note, "muted", wrap=True))
+    return block

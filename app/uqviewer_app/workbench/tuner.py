@@ -1,0 +1,114 @@
+"""Dragging a threshold over a cohort, to see errors caught against workload."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pyqtgraph as pg
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QPushButton,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from uqviewer.commissioning.dials import Dial, mi_dial, pixel_dial, slice_dial
+from uqviewer.commissioning.summaries import Evaluation
+from uqviewer.commissioning.tuning import BAD_SLICES, unusual_scans
+from uqviewer.errors import UQViewerError
+from uqviewer.triage.pixels import MEASURE_TITLES
+from uqviewer.triage.profile import Profile
+from uqviewer_app.window.widgets import TEXT, WARNING, plain_label
+from uqviewer_app.workbench.chart_view import ChartView
+
+HINT = "Drag the orange line, or click a point to open its slice. Brackets are 95% intervals."
+
+
+class Tuner(QWidget):
+    #: With the Profile that the user's move has made.
+    turned = Signal(object)
+    picked = Signal(object)
+
+    def __init__(self, evaluation: Evaluation, profile: Profile) -> None:
+        super().__init__()
+        self._profile, self._dials = profile, _dials(evaluation)
+        self.choice, self.number = QComboBox(), QDoubleSpinBox(keyboardTracking=False, decimals=4)
+        self.choice.addItems(list(self._dials))
+        self.share = QSpinBox(minimum=1, maximum=100, value=90, suffix="%")
+        self.catch = QPushButton("Find the threshold")
+        self.items, self.curve = ChartView(), ChartView()
+        self.line = pg.InfiniteLine(
+            movable=True, pen=pg.mkPen(WARNING, width=3), hoverPen=pg.mkPen(TEXT, width=4)
+        )
+        self.outcome = plain_label(role="title", wrap=True)
+        self.note = plain_label(role="muted", wrap=True)
+        self._lay_out()
+        self.choice.currentIndexChanged.connect(self._choose)
+        self.line.sigDragged.connect(lambda line: self._turn(line.value()))
+        self.number.valueChanged.connect(self._turn)
+        self.catch.clicked.connect(self._catch)
+        self.items.picked.connect(self.picked)
+        self._choose()
+
+    def show_profile(self, profile: Profile, note: str = HINT) -> None:
+        self._profile, threshold = profile, self._dial.read(profile)
+        self.line.setValue(threshold)
+        with QSignalBlocker(self.number):
+            self.number.setValue(threshold)
+        self.curve.draw(self._dial.curve(profile))
+        self.outcome.setText(f"{self._dial.outcome(profile)}.")
+        self.note.setText(note)
+
+    def _choose(self) -> None:
+        self._dial = self._dials[self.choice.currentText()]()
+        self.items.draw(self._dial.chart)
+        self.line.setBounds(self._dial.limits)
+        with QSignalBlocker(self.number):
+            self.number.setRange(*self._dial.limits)
+            self.number.setSingleStep(self._dial.step)
+        self.show_profile(self._profile)
+        self.items.plot.addItem(self.line)
+        # The axis must stand still under a line that is being dragged.
+        self.items.plot.autoRange()
+
+    def _turn(self, threshold: float) -> None:
+        self.show_profile(self._dial.turned(self._profile, threshold))
+        self.turned.emit(self._profile)
+
+    def _catch(self) -> None:
+        try:
+            self.show_profile(*self._dial.catching(self._profile, self.share.value() / 100))
+        except UQViewerError as error:
+            self.note.setText(str(error))
+        else:
+            self.turned.emit(self._profile)
+
+    def _lay_out(self) -> None:
+        controls, charts, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
+        for widget in (self.choice, plain_label("Threshold"), self.number):
+            controls.addWidget(widget)
+        controls.addStretch()
+        for widget in (plain_label("Catch"), self.share, self.catch):
+            controls.addWidget(widget)
+        charts.addWidget(self.items, stretch=3)
+        charts.addWidget(self.curve, stretch=2)
+        layout.addLayout(controls)
+        layout.addLayout(charts, stretch=1)
+        layout.addWidget(self.outcome)
+        layout.addWidget(self.note)
+
+
+def _dials(evaluation: Evaluation) -> dict[str, Callable[[], Dial]]:
+    found: dict[str, Callable[[], Dial]] = {
+        f"{name} slices, {meaning}": partial(slice_dial, evaluation, name, by)
+        for by, meaning in BAD_SLICES.items()
+        for name in evaluation.labelled
+    }
+    for measure, title in MEASURE_TITLES.items():
+        found[f"Pixels: {title}"] = partial(pixel_dial, evaluation, measure)
+    if unusual_scans(evaluation):
+        found["Scans: mutual information"] = partial(mi_dial, evaluation)
+    return found
