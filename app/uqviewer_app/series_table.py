@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from uqviewer.formats.series import Series, Study
+from uqviewer.imaging.counting import printable
 from uqviewer.networks.settings import InputSettings
 from uqviewer.triage.suitability import ChoiceNeeded, choose_series, misfit
 
@@ -28,11 +29,16 @@ def cells(series: Series, wanted: InputSettings) -> tuple[str, ...]:
 
 
 def as_text(study: Study, wanted: InputSettings) -> str:
-    rows = [HEADINGS, *(cells(series, wanted) for series in study.series)]
-    # Control characters from a header must not reach the terminal.
-    rows = [tuple("".join(filter(str.isprintable, cell)) for cell in row) for row in rows]
+    listed = (each for series in study.series for each in (series, *_mixed_parts(series)))
+    rows = [HEADINGS, *(cells(series, wanted) for series in listed)]
+    rows = [tuple(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _mixed_parts(series: Series) -> tuple[Series, ...]:
+    """Volumes that differ in contrast, such as echoes, deserve a row each."""
+    return series.parts if len({part.acquisition for part in series.parts}) > 1 else ()
 
 
 def as_records(study: Study, wanted: InputSettings) -> list[dict[str, Any]]:
@@ -47,6 +53,7 @@ def as_records(study: Study, wanted: InputSettings) -> list[dict[str, Any]]:
             "number": series.number,
             "description": series.identity.description,
             "patient_id": series.identity.patient_id,
+            "uid": series.identity.series_uid,
             "acquired": series.identity.acquired,
             "modality": series.acquisition.modality,
             "contrast": series.acquisition.contrast,

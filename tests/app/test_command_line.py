@@ -8,11 +8,11 @@ import nibabel
 import numpy as np
 import pytest
 from PySide6.QtGui import QImage
+from uqviewer.commissioning.scoring import dice
 
 from tests.support.data import COHORT, DICOM, REPOSITORY, as_nibabel, make_grid
 from tests.support.dicom import write_series
-from uqviewer.commissioning.scoring import dice
-from uqviewer.formats.cases import read_cases
+from uqviewer.cases.sources import read_cases
 from uqviewer_app.cli import main
 
 

@@ -1,17 +1,22 @@
 import shutil
 import subprocess
 
+import imagecodecs
+import nibabel
 import numpy as np
 import pydicom
 import pytest
+from pydicom import uid
+from pydicom.encaps import encapsulate
 
-from tests.support.data import ALL_48_ORDERS, make_grid, needs
-from tests.support.dicom import write_series
+from tests.support.data import ALL_48_ORDERS, as_nibabel, make_grid, needs
+from tests.support.dicom import write_enhanced, write_series
 from uqviewer.errors import UQViewerError
-from uqviewer.formats import study as study_module
 from uqviewer.formats.dicom.contrast import contrast_of
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.orientation import AxisOrder
+from uqviewer.triage.companions import load_scan
+from uqviewer.triage.suitability import ChoiceNeeded, choose_series, misfit
 
 GRID = make_grid(tilt_degrees=(18.5, -4, 2))
 VOXELS = np.random.default_rng(0).integers(0, 999, GRID.shape)
@@ -141,25 +146,33 @@ def test_a_file_replaced_after_listing_is_refused(tmp_path):
         series.load()
 
 
-def test_folders_and_files_with_no_scan_say_why(tmp_path, monkeypatch):
+def test_folders_and_files_with_no_scan_say_why(tmp_path):
     with pytest.raises(UQViewerError, match="is empty"):
         open_study(tmp_path)
     with pytest.raises(UQViewerError, match="no such file"):
         open_study(tmp_path / "absent")
     (tmp_path / "notes.txt").write_text("hello")
-    with pytest.raises(UQViewerError, match="no DICOM or NIfTI files"):
+    with pytest.raises(UQViewerError, match="no DICOM, NIfTI, NRRD or MetaImage files"):
         open_study(tmp_path)
-    with pytest.raises(UQViewerError, match="neither DICOM nor NIfTI"):
+    with pytest.raises(UQViewerError, match="is not DICOM, NIfTI"):
         open_study(tmp_path / "notes.txt")
-    monkeypatch.setattr(study_module, "MAX_FILES", 0)
-    with pytest.raises(UQViewerError, match="over 0 files"):
-        open_study(tmp_path)
 
 
 @needs("dcmconv")
 @pytest.mark.parametrize(
     "command",
-    ["dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmconv +ti -F", "dcmconv +te -F", "dcmcrle"],
+    [
+        "dcmconv +ti",
+        "dcmconv +tb",
+        "dcmconv +td",
+        "dcmconv +ti -F",
+        "dcmconv +te -F",
+        "dcmcrle",
+        "dcmcjpeg +e1",
+        "dcmcjpeg +el",
+        "dcmcjpls",
+        "dcmcjpeg +e1 +fs 1 -ot",
+    ],
 )
 def test_other_encodings_written_by_dcmtk_read_alike(tmp_path, command):
     for path in write_series(tmp_path, VOXELS, GRID):
@@ -175,8 +188,10 @@ def test_other_encodings_written_by_dcmtk_read_alike(tmp_path, command):
         ("T2W TSE", None, None, "T2"),
         ("t2_tse_fs_tra", 104, 5660, "fat-suppressed"),
         ("AX T2 FAT SAT", None, None, "fat-suppressed"),
-        ("t2_localizer", 92, 1800, "localizer"),
-        ("T2 map", 80, 3000, "parameter map"),
+        ("t2_localizer", None, None, "localizer"),
+        ("T2 MR-sim MAP loc 2", 100, 3000, "T2"),
+        ("T2 after diff", 100, 3000, "T2"),
+        ("T2 planning", 10, 500, "T1"),
         ("pelvis", 10, 600, "T1"),
         ("pelvis", None, None, ""),
     ],
@@ -185,3 +200,136 @@ def test_contrast(description, echo_ms, repetition_ms, contrast):
     dataset = pydicom.Dataset()
     dataset.SeriesDescription = description
     assert contrast_of(dataset, echo_ms, repetition_ms) == contrast
+
+
+@needs("dcmcjpeg")
+def test_lossy_jpeg_decodes_as_dcmtk_decodes_it(tmp_path):
+    for path in write_series(tmp_path / "lossy", VOXELS, GRID, BitsStored=12, HighBit=11):
+        subprocess.run(["dcmcjpeg", "+ee", path, path], check=True)
+    for path in shutil.copytree(tmp_path / "lossy", tmp_path / "plain").iterdir():
+        subprocess.run(["dcmdjpeg", path, path], check=True)
+    ours, theirs = (load_only(tmp_path / name).voxels for name in ("lossy", "plain"))
+    assert np.abs(ours - theirs).max() <= 1 < theirs.std()
+
+
+@pytest.mark.parametrize("name", ["JPEG2000Lossless", "JPEG-LS", "JPEG lossless"])
+def test_signed_compressed_pixels_keep_their_sign(tmp_path, name):
+    signed = (VOXELS - 500).astype(np.int16)
+    for path, plane in zip(write_series(tmp_path, VOXELS, GRID), signed, strict=True):
+        dataset = pydicom.dcmread(path)
+        syntax, stream = {
+            "JPEG2000Lossless": (
+                uid.JPEG2000Lossless,
+                imagecodecs.jpeg2k_encode(plane, codecformat="J2K"),
+            ),
+            "JPEG-LS": (uid.JPEGLSLossless, imagecodecs.jpegls_encode(plane.view(np.uint16))),
+            "JPEG lossless": (
+                uid.JPEGLosslessSV1,
+                imagecodecs.jpeg8_encode(plane.view(np.uint16), lossless=True, bitspersample=16),
+            ),
+        }[name]
+        dataset.PixelRepresentation, dataset.PixelData = 1, encapsulate([bytes(stream)])
+        dataset.file_meta.TransferSyntaxUID = syntax
+        dataset.save_as(path)
+    assert np.array_equal(load_only(tmp_path).voxels, signed)
+
+
+def test_enhanced_frames_are_placed_by_their_own_groups(tmp_path):
+    write_enhanced(tmp_path / "a", [VOXELS + 1, VOXELS], GRID, echoes_ms=(12, 100))
+    (series,) = open_study(tmp_path / "a").series
+    assert [part.acquisition.contrast for part in series.parts] == ["proton-density", "T2"]
+    assert_is_the_original(series.parts[1].load())
+    dataset = pydicom.dcmread(tmp_path / "a")
+    del dataset.SharedFunctionalGroupsSequence
+    dataset.save_as(tmp_path / "a")
+    with pytest.raises(UQViewerError, match="does not say where its images lie"):
+        load_only(tmp_path)
+
+
+def test_pixel_spacing_gives_the_distance_between_rows_first(tmp_path):
+    write_series(tmp_path, VOXELS, make_grid(), PixelSpacing=[0.5, 2])
+    grid = load_only(tmp_path).grid
+    assert np.diff(grid.to_patient_mm([(0, 0, 0), (1, 1, 1)]), axis=0).tolist() == [[2, 0.5, 3]]
+
+
+@pytest.mark.parametrize("odd", [{"SeriesInstanceUID": None}, {"EchoTime": [100, 120]}])
+def test_unusual_headers_are_not_damage(tmp_path, odd):
+    write_series(tmp_path, VOXELS, GRID, **odd)
+    assert_is_the_original(load_only(tmp_path))
+
+
+class TestChoosing:
+    GRID = make_grid((12, 10, 8), (3, 1, 1))
+    VOXELS = np.random.default_rng(0).integers(0, 999, GRID.shape).astype(np.int16)
+
+    @pytest.fixture
+    def choose(self, model, tmp_path):
+        return lambda: choose_series(open_study(tmp_path), model.settings.input)
+
+    def write(self, folder, number=1, **attributes):
+        return write_series(folder, self.VOXELS, self.GRID, number, **attributes)
+
+    @pytest.mark.parametrize("kept_bytes", [0, 100, 300, -30])
+    def test_another_series_never_stands_in_for_a_ruined_t2(self, tmp_path, choose, kept_bytes):
+        self.write(tmp_path / "repeat", 1)
+        for path in self.write(tmp_path / "t2", 2):
+            path.write_bytes(path.read_bytes()[:kept_bytes])
+        with pytest.raises(ChoiceNeeded):
+            choose()
+
+    @pytest.mark.parametrize(
+        ("other", "patients"),
+        [
+            ({"PatientID": "P2"}, 2),
+            ({"PatientName": "Other"}, 2),
+            ({"PatientName": "TEST PATIENT"}, 1),
+        ],
+    )
+    def test_several_patients_are_never_chosen_between(self, tmp_path, choose, other, patients):
+        self.write(tmp_path, 1)
+        self.write(tmp_path, 2, EchoTime=10, **other)
+        if patients == 1:
+            assert choose().id == "1"
+        else:
+            with pytest.raises(ChoiceNeeded, match="of 2 patients"):
+                choose()
+
+    def test_files_beside_a_dicom_series(self, tmp_path, choose, model):
+        self.write(tmp_path, 4)
+        nibabel.save(as_nibabel(self.VOXELS, self.GRID), tmp_path / "copy.nii")
+        nibabel.save(as_nibabel(self.VOXELS // 400, self.GRID), tmp_path / "labels.nii")
+        assert choose().id == "4"
+        assert "label map" in misfit(open_study(tmp_path).series[-1], model.settings.input)
+        elsewhere = self.GRID.part((9, 9, 9), self.GRID.shape)
+        nibabel.save(as_nibabel(self.VOXELS, elsewhere), tmp_path / "unrelated.nii")
+        with pytest.raises(ChoiceNeeded, match="name no patient"):
+            choose()
+
+    def test_a_sagittal_3d_scan_fits_and_a_sagittal_stack_does_not(self, tmp_path, choose):
+        for number, slice_mm in ((1, 4), (2, 1)):
+            grid = make_grid((12, 40, 40), (slice_mm, 1, 1), (0, 90, 0))
+            write_series(tmp_path, np.ones(grid.shape), grid, number)
+        assert (choose().id, choose().plane) == ("2", "sagittal")
+        assert choose().load().grid.plane == "transverse"
+
+    def test_companions_come_from_the_same_session(self, tmp_path, model):
+        def companions(*ids):
+            study, wanted = open_study(tmp_path), model.settings.input.changed(companions=("ADC",))
+            return [
+                c.identity.series_id
+                for c in load_scan(study, study.find(1), wanted, ids).companions
+            ]
+
+        adc = {"ImageType": ["DERIVED", "PRIMARY", "ADC"]}
+        self.write(tmp_path, 1)
+        self.write(tmp_path, 2, FrameOfReferenceUID="1.9", **adc)
+        with pytest.raises(UQViewerError, match="also reads ADC, and this session has no such"):
+            companions()
+        with pytest.raises(UQViewerError, match="another patient or frame"):
+            companions(2)
+        self.write(tmp_path, 3, **adc)
+        assert companions() == ["3"]
+        self.write(tmp_path, 4, **adc)
+        with pytest.raises(ChoiceNeeded, match="--companion: 3 .*, 4"):
+            companions()
+        assert companions(4) == ["4"]

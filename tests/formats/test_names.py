@@ -8,7 +8,8 @@ MEANINGS = {
     "CTV": "ctv|Prostate|CTV_6000|CTVp_60Gy|CTV Prostate|prostrate|Próstata|PROSTATE_MR|CTV1",
     "Bladder": "bladder| BLADDER |Urinary bladder|Bladder_O|blader|Harnblase|Bladder (1)",
     "Rectum": "rectum|Rektum|OAR_Rectum",
-    None: "PTV_6000|CTV+5|CTV-5|Bladder - 3|CTV 5mm|CTVn|CTV_SV|CTV-Rectum|Bladder_Wall|BladderW|Gallbladder|"
+    None: "PTV_6000|CTV+5|CTV-5|Bladder - 3|CTV 5mm|"
+    "CTVn|CTV_SV|CTV-Rectum|Bladder_Wall|BladderW|Gallbladder|"
     "Rectum_PRV|Rectum_03|Rectus|GTV|zCTV|BODY|12|",
 }
 

@@ -72,3 +72,29 @@ def test_a_file_with_no_orientation_is_refused(tmp_path):
     nibabel.save(nibabel.Nifti1Image(VOXELS, None), tmp_path / "a.nii")
     with pytest.raises(UQViewerError, match="no sform or qform"):
         read_nifti(tmp_path / "a.nii")
+
+
+def test_a_qform_that_mirrors_the_sform_is_refused_and_a_shifted_one_is_kept(tmp_path):
+    image = as_nibabel(VOXELS, GRID)
+    image.set_qform(np.diag([-1, 1, 1, 1]) @ image.affine, 1, update_affine=False)
+    nibabel.save(image, tmp_path / "a.nii")
+    with pytest.raises(UQViewerError, match="sform and qform"):
+        read_nifti(tmp_path / "a.nii")
+    image.set_qform(image.affine + np.eye(4, k=3) * 20, 1, update_affine=False)
+    nibabel.save(image, tmp_path / "a.nii")
+    scan = read_nifti(tmp_path / "a.nii")
+    assert scan.grid.matches(GRID, 1e-3)
+    write_nifti(tmp_path / "b.nii", scan.voxels, scan)
+    written = nibabel.load(tmp_path / "b.nii")
+    assert np.allclose(written.get_qform(), image.get_qform())
+    assert np.allclose(written.get_sform(), image.get_sform())
+
+
+def test_rounding_is_accepted_and_shear_is_named(tmp_path):
+    affine = as_nibabel(VOXELS, GRID).affine
+    nibabel.save(nibabel.Nifti1Image(VOXELS.T, affine.round(3)), tmp_path / "a.nii")
+    assert read_nifti(tmp_path / "a.nii").grid.matches(GRID)
+    affine[:3, 2] += 0.5 * affine[:3, 1]
+    nibabel.save(nibabel.Nifti1Image(VOXELS.T, affine), tmp_path / "a.nii")
+    with pytest.raises(UQViewerError, match=r"sheared by 6\.7°"):
+        read_nifti(tmp_path / "a.nii")

@@ -33,7 +33,7 @@ class Notice:
 
 class Sorter:
     def __init__(self, wanted: InputSettings) -> None:
-        self._wanted = wanted
+        self.wanted = wanted
         #: By study folder, the UIDs of series that wait for a companion.
         self._waiting: dict[Path, set[str]] = {}
 
@@ -61,19 +61,19 @@ class Sorter:
 
     def _judge(self, study: Study, series: Series, name: str) -> Iterator[Arrival | Notice]:
         waiting, uid = self._waiting[study.path], series.identity.series_uid
-        fitting = [volume for volume in series.volumes if not misfit(volume, self._wanted)]
+        fitting = [volume for volume in series.volumes if not misfit(volume, self.wanted)]
         waiting.discard(uid)
         if len(fitting) != 1:
-            reason = misfit(series, self._wanted) or series.problem
+            reason = misfit(series, self.wanted) or series.problem
             is_fault = bool(fitting) or any(v.plane and v.problem for v in series.volumes)
             yield Notice(f"{name} is kept in {study.path}, and not contoured. {reason}", is_fault)
             return
         try:
-            find_companions(study, fitting[0], self._wanted)
+            find_companions(study, fitting[0], self.wanted)
         except CompanionMissing:
             waiting.add(uid)
             if name:
-                yield Notice(f"{name} waits for its {' and '.join(self._wanted.companions)}.")
+                yield Notice(f"{name} waits for its {' and '.join(self.wanted.companions)}.")
         except UQViewerError as error:
             yield Notice(str(error), is_fault=True)
         else:

@@ -29,7 +29,7 @@ class Receiver:
     def __init__(
         self, site: Site, wanted: InputSettings, report: Callable[[Arrival | Notice], None]
     ) -> None:
-        settings = site.receive
+        self.site, settings = site, site.receive
         # To pynetdicom an empty list means everybody.
         if not settings.accept:
             raise UQViewerError(
@@ -37,7 +37,7 @@ class Receiver:
                 "the site settings."
             )
         self.inbox = Inbox(settings.inbox or data_folder() / "inbox", settings.quiet_seconds)
-        self._report, self._sorter = report, Sorter(wanted)
+        self._report, self.sorter = report, Sorter(wanted)
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._unstored_bytes: dict[object, int] = {}
         self._refused_any: set[object] = set()
@@ -120,5 +120,5 @@ class Receiver:
             with self._lock:
                 settled = self.inbox.take_settled()
             for incoming in settled:
-                for outcome in self._sorter.sort(incoming):
+                for outcome in self.sorter.sort(incoming):
                     self._report(outcome)

@@ -28,7 +28,7 @@ from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Maps
 from uqviewer.networks.settings import ModelSettings
-from uqviewer.review.edits import Action
+from uqviewer.review.edits import Action, Edit
 from uqviewer.review.review import Review
 from uqviewer.triage.verdict import Verdict
 
@@ -71,9 +71,9 @@ class Export:
     @classmethod
     def of_review(
         cls, scan: Scan, review: Review, model: ModelSettings, verdict: Verdict | None
-    ) -> Self:
-        """It counts as approved only if every structure is."""
-        labels, _ = review.snapshot()
+    ) -> tuple[Self, Edit | None]:
+        """With the revision for `mark_exported`. It is approved only if every structure is."""
+        labels, revision = review.snapshot()
         values = range(1, len(model.structures) + 1)
         adopted = {d.label for e in review.done if e.action is Action.ADOPT for d in e.decisions}
         origins = {label: review.origin(label) for label in values}
@@ -87,7 +87,7 @@ class Export:
         if set(values) <= set(review.approvals):
             last = max(review.approvals.values(), key=lambda approval: approval.time)
             remarks = remarks._replace(approval=(last.reviewer, last.time))
-        return cls(scan, labels, model.structures, remarks, algorithms)
+        return cls(scan, labels, model.structures, remarks, algorithms), revision
 
     def save(
         self,

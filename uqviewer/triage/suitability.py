@@ -16,10 +16,12 @@ COARSE_PIXEL_FACTOR = 1.5
 class ChoiceNeeded(UQViewerError):
     """More than one series fits, or none does, so a person has to choose."""
 
-    def __init__(self, question: str, candidates: Sequence[Series]) -> None:
+    def __init__(
+        self, question: str, candidates: Sequence[Series], option: str = "--series"
+    ) -> None:
         titles = ", ".join(series.title for series in candidates)
-        super().__init__(f"{question}; choose one with --series: {titles}.")
-        self.question = question
+        super().__init__(f"{question}; choose one with {option}: {titles}.")
+        self.question, self.candidates = question, candidates
 
 
 def mismatches(acquisition: Acquisition, grid: Grid | None, wanted: InputSettings) -> list[str]:
@@ -52,7 +54,10 @@ def mismatches(acquisition: Acquisition, grid: Grid | None, wanted: InputSetting
 def misfit(series: Series, wanted: InputSettings) -> str | None:
     """Why the series is not one to contour, or None if it is."""
     if series.parts:
-        return " ".join(_mismatches(series.parts[0], wanted)) or series.problem
+        found = [_mismatches(part, wanted) for part in series.parts]
+        return " ".join(found[0]) if all(found) else series.problem
+    if series.contour_files and not series.grid:
+        return f"It holds {series.acquisition.modality} contours, not a scan."
     return series.problem or " ".join(_mismatches(series, wanted)) or None
 
 

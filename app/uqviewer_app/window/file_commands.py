@@ -1,14 +1,16 @@
 """The File menu."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QMainWindow
 
 from uqviewer_app.window.command import Command
 from uqviewer_app.window.files import Files
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.state import Run
 
 
-def file_commands(window: QMainWindow, session: Session, files: Files) -> list[Command]:
+def file_commands(window: QMainWindow, session: Session, files: Files) -> list[Command | None]:
+    exporter, reception = files.exporter, files.reception
     return [
         Command("Open folder…", ("Ctrl+O",), files.ask_for_folder, "Open", "folder"),
         Command("Open file…", ("Ctrl+Shift+O",), files.ask_for_file),
@@ -21,17 +23,44 @@ def file_commands(window: QMainWindow, session: Session, files: Files) -> list[C
             "series",
             lambda: files.study and len(files.study.volumes) > 1,
         ),
+        None,
         Command(
-            "Export the masks…",
+            "Compare with contours…",
+            ("Ctrl+I",),
+            partial(files.importer.ask, adopt=False),
+            "Compare",
+            enabled=lambda: session.scan,
+        ),
+        Command(
+            "Correct existing contours…",
+            ("Ctrl+Shift+I",),
+            partial(files.importer.ask, adopt=True),
+            enabled=lambda: session.scan,
+        ),
+        None,
+        Command(
+            "Export the contours…",
             ("Ctrl+S",),
             files.ask_to_export,
             "Export",
             "export",
-            # While the model runs, the masks lack what it is about to add.
-            lambda: (
-                (session.prediction or (session.review and session.review.can_undo))
-                and session.run is not Run.RUNNING
-            ),
+            lambda: not exporter.obstacle,
         ),
+        Command(
+            "Export the uncertainty maps…",
+            (),
+            exporter.ask_to_export_maps,
+            enabled=lambda: session.prediction and not exporter.obstacle,
+        ),
+        Command(
+            "Send the contours…",
+            ("Ctrl+Shift+S",),
+            exporter.ask_to_send,
+            "Send",
+            enabled=lambda: session.scan and session.scan.dicom and not exporter.obstacle,
+        ),
+        None,
+        Command("Receive scans over DICOM", (), reception.toggle, checked=lambda: reception.is_on),
+        Command("Site settings…", (), reception.ask_for_settings),
         Command("Quit", ("Ctrl+Q",), window.close),
     ]

@@ -1,21 +1,22 @@
-"""Opening scans and exporting masks, with the questions that keep edits from being lost."""
+"""Opening scans, with the question that keeps edits from being lost."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMessageBox
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.nifti import is_nifti
-from uqviewer.formats.series import Series
-from uqviewer.formats.study import Study, open_study
+from uqviewer.formats.series import Series, Study
 from uqviewer.imaging.scan import Scan
-from uqviewer.review.export import Export
-from uqviewer.synthetic.pelvis import synthetic_pelvis
+from uqviewer.triage.companions import find_companions, load_scan
 from uqviewer.triage.suitability import ChoiceNeeded, choose_series
 from uqviewer_app.window.background import LatestJob
+from uqviewer_app.window.dialogs.browse import browse
+from uqviewer_app.window.exchange.exporter import Exporter
+from uqviewer_app.window.exchange.importer import Importer
+from uqviewer_app.window.exchange.reception import Reception
 from uqviewer_app.window.series_chooser import SeriesChooser
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import message_box
@@ -29,55 +30,87 @@ class Files(QObject):
     #: What is going on, for the status bar.
     noted = Signal(str)
 
-    def __init__(self, window: QWidget, session: Session) -> None:
+    def __init__(self, window: QMainWindow, session: Session) -> None:
         super().__init__(window)
         self._window, self._session = window, session
         self.study: Study | None = None
-        self.reading, self.writing = LatestJob(self), LatestJob(self)
-        self.reading.failed.connect(partial(self._complain, "Cannot open this"))
-        self.writing.failed.connect(partial(self._complain, "The masks were not exported"))
+        self.reading = LatestJob(self)
+        self.reading.progressed.connect(self.noted)
+        self.reading.failed.connect(self._complain)
+        self.exporter = Exporter(window, session, self.noted.emit)
+        self.writing, self.ask_to_export = self.exporter.writing, self.exporter.ask_to_export
+        self.importer = Importer(window, session, self.noted.emit)
+        self.reception = Reception(window, session, self.reading, self.open_series)
+        self.reception.noted.connect(self.noted)
+        session.model_changed.connect(self._fetch_companions)
+
+    def close(self) -> None:
+        self.reading.abandon()
+        self.reception.close()
 
     def ask_for_folder(self) -> None:
-        self._browse("Open a DICOM folder", QFileDialog.FileMode.Directory, self.open_path).open()
+        browse(self._window, "Open a DICOM folder", QFileDialog.FileMode.Directory, self.open_path)
 
     def ask_for_file(self) -> None:
-        title = "Open a NIfTI file, or one file of a DICOM series"
-        self._browse(title, QFileDialog.FileMode.ExistingFile, self.open_path).open()
+        title = "Open an image, a zip, or one file of a DICOM series"
+        browse(self._window, title, QFileDialog.FileMode.ExistingFile, self.open_path)
 
     def ask_for_series(self) -> None:
         if self.study:
             self._offer(self.study, "The series in this study")
 
     def open_path(self, path: Path, series_id: str | None = None) -> None:
+        def list_series() -> Study:
+            from uqviewer.formats.study import open_study
+
+            report = self.reading.report
+            return open_study(path, lambda done, of: report(f"Reading {done:,} of {of:,} files…"))
+
         self.noted.emit("Reading…")
-        self.reading.start(partial(open_study, path), partial(self._choose, series_id))
+        self.reading.start(list_series, partial(self._choose, series_id))
+
+    def open_series(self, study: Study, series: Series, *companions: Series) -> None:
+        """Contours are laid beside the open scan instead."""
+        if series.contour_files and self._session.scan:
+            self.importer.read(series.contour_files[0], adopt=False)
+            return
+        wanted, ids = self._session.model.settings.input, [each.id for each in companions]
+        try:
+            if len(ids) < len(wanted.companions):
+                rest = wanted.changed(companions=wanted.companions[len(ids) :])
+                ids += [each.id for each in find_companions(study, series, rest)]
+        except ChoiceNeeded:
+            contrast = wanted.companions[len(ids)]
+            chooser = SeriesChooser(
+                self._window,
+                study,
+                wanted.changed(contrast=contrast),
+                f"Which series is the {contrast} that the model also reads?",
+            )
+            chooser.chosen.connect(partial(self.open_series, study, series, *companions))
+        except UQViewerError as error:
+            self._complain(str(error))
+        else:
+            self.noted.emit("Reading…")
+            work = partial(load_scan, study, series, wanted, ids)
+            self.reading.start(work, partial(self._replace_scan, study))
 
     def open_demo(self) -> None:
-        self.noted.emit("Drawing the synthetic pelvis…")
-        self.reading.start(lambda: synthetic_pelvis()[0], partial(self._replace_scan, None))
+        def draw() -> Scan:
+            from uqviewer.synthetic.pelvis import synthetic_pelvis
 
-    def ask_to_export(self, then: Callable[[], object] = lambda: None) -> None:
-        if self.writing.busy:
-            # Every export's outcome must be heard, so they run one after another.
-            retry = partial(self.ask_to_export, then)
-            self.writing.idle.connect(retry, Qt.ConnectionType.SingleShotConnection)
-            return
-        dialog = self._browse(
-            "Export the masks", QFileDialog.FileMode.AnyFile, partial(self._export, then)
-        )
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setNameFilter("NIfTI (*.nii.gz *.nii)")
-        dialog.setDefaultSuffix("nii.gz")
-        dialog.selectFile("labels.nii.gz")
-        dialog.open()
+            return synthetic_pelvis()[0]
+
+        self.noted.emit("Drawing the synthetic pelvis…")
+        self.reading.start(draw, partial(self._replace_scan, None))
 
     def unless_edits_are_lost(self, proceed: Callable[[], object]) -> None:
-        """Call `proceed` now if every edit is exported, and otherwise once the user has decided."""
+        """Call `proceed` now if every edit is safe, and otherwise once the user has decided."""
         self._session.end_stroke()
-        if not (self._session.review and self._session.review.has_unexported_edits):
+        if not self._session.edits_at_risk:
             proceed()
             return
-        text = "Your corrections have not been exported, and would be lost."
+        text = "Your corrections could not be saved, have not been exported, and would be lost."
         box = message_box(self._window, "Export your corrections?", text)
         box.setStandardButtons(Answer.Save | Answer.Discard | Answer.Cancel)
         box.setDefaultButton(Answer.Save)
@@ -93,66 +126,42 @@ class Files(QObject):
         box.finished.connect(decided)
         box.open()
 
-    def _browse(
-        self, title: str, mode: QFileDialog.FileMode, picked: Callable[[Path], None]
-    ) -> QFileDialog:
-        dialog = QFileDialog(self._window, title)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setFileMode(mode)
-        dialog.accepted.connect(lambda: picked(Path(dialog.selectedFiles()[0])))
-        return dialog
-
     def _choose(self, series_id: str | None, study: Study) -> None:
         try:
-            self._load(study, choose_series(study, self._session.model.settings.input, series_id))
+            series = choose_series(study, self._session.model.settings.input, series_id)
         except ChoiceNeeded as need:
             self._offer(study, need.question)
         except UQViewerError as error:
-            self._complain("Cannot open this", str(error))
+            self._complain(str(error))
+        else:
+            self.open_series(study, series)
 
     def _offer(self, study: Study, question: str) -> None:
         self.noted.emit("")
-        chooser = SeriesChooser(self._window, study, self._session.model.settings.input, question)
-        chooser.chosen.connect(partial(self._load, study))
-        chooser.open()
-
-    def _load(self, study: Study, series: Series) -> None:
-        self.reading.start(series.load, partial(self._replace_scan, study))
+        wanted, has_scan = self._session.model.settings.input, bool(self._session.scan)
+        chooser = SeriesChooser(self._window, study, wanted, question, takes_contours=has_scan)
+        chooser.chosen.connect(partial(self.open_series, study))
 
     def _replace_scan(self, study: Study | None, scan: Scan) -> None:
+        session = self._session
+
         def replace() -> None:
-            self.study = study
-            self._session.open(scan)
+            dossier, earlier, self.study = session.dossier, self.study, study
+            if not session.open(scan):
+                self.study = earlier
+            elif dossier and dossier is session.dossier and scan.companions:
+                # The same scan, read again for a model that needs more of its study.
+                if not (session.is_up_to_date or dossier.has_work):
+                    session.start_run()
 
         self.noted.emit("")
         self.unless_edits_are_lost(replace)
 
-    def _export(self, then: Callable[[], object], path: Path) -> None:
-        session = self._session
-        if not (session.scan and session.review):
-            return
-        review = session.review
-        verdict = session.assessment.verdict if session.assessment else None
-        labels, revision = review.snapshot()
-        # The dialog has asked before replacing the name that it returned, and only that name.
-        confirmed = is_nifti(path)
-        path = path if confirmed else path.with_name(f"{path.name}.nii.gz")
+    def _fetch_companions(self) -> None:
+        scan, wanted = self._session.scan, self._session.model.settings.input
+        if scan and self.study and wanted.companions:
+            self.open_series(self.study, self.study.find(scan.identity.series_id))
 
-        def done(_: None) -> None:
-            review.mark_exported(revision)
-            self.noted.emit(f"Exported and checked: {path}")
-            then()
-
-        self.noted.emit("Exporting…")
-        self.writing.start(
-            partial(
-                Export.of_review(session.scan, review, session.model.settings, verdict).save,
-                path,
-                overwrite=confirmed,
-            ),
-            done,
-        )
-
-    def _complain(self, title: str, message: str) -> None:
+    def _complain(self, message: str) -> None:
         self.noted.emit("")
-        message_box(self._window, title, message).open()
+        self._session.refused.emit("Cannot open this", message)

@@ -1,0 +1,1 @@
+"""Contours and scans coming into the window and going out of it."""

@@ -1,0 +1,169 @@
+"""Exporting and sending. What is written is what the window showed when the user asked."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.kinds import NIFTI_ENDINGS, Format
+from uqviewer.formats.site import Destination, Site, open_site
+from uqviewer_app.window.background import LatestJob
+from uqviewer_app.window.dialogs.browse import browse
+from uqviewer_app.window.exchange.send_sheet import SendSheet
+from uqviewer_app.window.session import Session
+from uqviewer_app.window.state import Run
+
+if TYPE_CHECKING:
+    from uqviewer.review.export import Export
+
+FILTERS = {
+    "DICOM RT Structure Set (*.dcm)": Format.RTSTRUCT,
+    "DICOM Segmentation (*.dcm)": Format.SEG,
+    "NIfTI label map (*.nii.gz *.nii)": Format.NIFTI,
+}
+#: What to write, and what to call once it is safe.
+Snapshot = tuple["Export", Callable[[], None]]
+
+
+class Exporter(QObject):
+    def __init__(self, window: QWidget, session: Session, note: Callable[[str], object]) -> None:
+        super().__init__(window)
+        self._window, self._session, self._note = window, session, note
+        self._folder = ""
+        self.writing = LatestJob(self)
+        self.writing.failed.connect(self._complain)
+
+    @property
+    def obstacle(self) -> str:
+        """Why nothing can be exported now, or ""."""
+        session, review = self._session, self._session.review
+        if session.run is Run.RUNNING:
+            return "The model is still contouring; wait for it, or cancel the run."
+        if not (review and (review.base is not None or review.can_undo)):
+            return "There are no contours yet; run the model, or draw some."
+        return ""
+
+    def ask_to_export(self, then: Callable[[], object] = lambda: None) -> None:
+        self._when_free(partial(self._ask_for_name, then))
+
+    def ask_to_export_maps(self) -> None:
+        self._when_free(self._ask_for_folder)
+
+    def ask_to_send(self) -> None:
+        self._when_free(self._ask_for_destination)
+
+    def _when_free(self, ask: Callable[[Snapshot], None]) -> None:
+        from uqviewer.review.export import Export
+
+        session = self._session
+        session.end_stroke()
+        if self.writing.busy:
+            # Every export's outcome must be heard, so they run one after another.
+            retry = partial(self._when_free, ask)
+            self.writing.idle.connect(retry, Qt.ConnectionType.SingleShotConnection)
+        elif self.obstacle or not (dossier := session.dossier):
+            self._complain(self.obstacle)
+        else:
+            model = dossier.prediction.model if dossier.prediction else session.model.settings
+            verdict = dossier.assessment.verdict if dossier.assessment else None
+            export, revision = Export.of_review(dossier.scan, dossier.review, model, verdict)
+            ask((export, partial(dossier.review.mark_exported, revision)))
+
+    def _ask_for_name(self, then: Callable[[], object], snapshot: Snapshot) -> None:
+        from uqviewer.review.export import file_stem
+
+        export, mark_exported = snapshot
+        filters = [
+            text for text, kind in FILTERS.items() if export.scan.dicom or kind is Format.NIFTI
+        ]
+        dialog = QFileDialog(self._window, "Export the contours", self._folder, ";;".join(filters))
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+
+        def suggest(chosen: str) -> None:
+            name = FILTERS[chosen].file_name
+            dialog.setDefaultSuffix(name.partition(".")[2])
+            dialog.selectFile(f"{file_stem(export.scan)}_{name}")
+
+        def picked() -> None:
+            typed = Path(dialog.selectedFiles()[0])
+            path, kind = _completed(typed, FILTERS[dialog.selectedNameFilter()])
+            self._folder = str(path.parent)
+
+            def done(_: None) -> None:
+                mark_exported()
+                self._note(f"Exported and checked: {path}")
+                then()
+
+            self._note("Exporting…")
+            # The dialog has asked before replacing the name that it returned, and only that name.
+            self.writing.start(lambda: export.save(path, kind, open_site(), path == typed), done)
+
+        suggest(filters[0])
+        dialog.filterSelected.connect(suggest)
+        dialog.accepted.connect(picked)
+        dialog.open()
+
+    def _ask_for_folder(self, snapshot: Snapshot) -> None:
+        from uqviewer.review.export import export_maps
+
+        scan, prediction = snapshot[0].scan, self._session.prediction
+
+        def picked(folder: Path) -> None:
+            if prediction:
+                self._note("Exporting…")
+                self.writing.start(
+                    partial(export_maps, folder, scan, prediction.maps, prediction.model),
+                    lambda names: self._note(f"Exported and checked {len(names)} maps: {folder}"),
+                )
+
+        browse(self._window, "Export the uncertainty maps", QFileDialog.FileMode.Directory, picked)
+
+    def _ask_for_destination(self, snapshot: Snapshot) -> None:
+        export, mark_exported = snapshot
+
+        def send(site: Site, destination: Destination, kind: Format) -> None:
+            def work() -> str:
+                from uqviewer.exchange.sending import send_export
+
+                receipt = send_export(export, kind, site, destination)
+                if not receipt.stored:
+                    raise UQViewerError(
+                        f"{destination.title} did not store the contours: {receipt.status}."
+                    )
+                return receipt.status
+
+            def done(status: str) -> None:
+                mark_exported()
+                self._note("")
+                sheet.report(f"{destination.title} stored the contours: {status}.")
+
+            self._note("Sending…")
+            self.writing.start(work, done)
+
+        try:
+            sheet = SendSheet(self._window, export, open_site(), self.writing, send)
+        except UQViewerError as error:
+            self._complain(str(error))
+
+    def _complain(self, message: str) -> None:
+        self._note("")
+        self._session.refused.emit("Nothing was exported", message)
+
+
+def _completed(path: Path, chosen: Format) -> tuple[Path, Format]:
+    """A name that says its format outweighs the dialog's list; any other gets an ending."""
+    name = path.name.lower()
+    if name.endswith(NIFTI_ENDINGS):
+        return path, Format.NIFTI
+    if name.endswith(".dcm"):
+        said = re.search(r"(?<![a-z])(seg|rtstruct)\.dcm$", name)
+        return path, Format(said[1]) if said else Format.of(
+            path
+        ) if chosen is Format.NIFTI else chosen
+    return path.with_name(f"{path.name}.{chosen.file_name.partition('.')[2]}"), chosen

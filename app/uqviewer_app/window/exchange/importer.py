@@ -1,0 +1,146 @@
+"""Bringing existing contours onto the open scan, to compare with or to correct."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QPushButton, QWidget
+
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.regions import Contours, PlaceInDoubt, Region
+from uqviewer.formats.files import File
+from uqviewer.formats.site import open_site
+from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import Structure
+from uqviewer_app.window.background import LatestJob
+from uqviewer_app.window.dialogs.browse import browse
+from uqviewer_app.window.dialogs.sheet import Sheet
+from uqviewer_app.window.session import Session
+from uqviewer_app.window.widgets import confirm, plain_label
+
+#: By label value.
+Chosen = Mapping[int, Sequence[Region]]
+
+
+class Importer(QObject):
+    def __init__(self, window: QWidget, session: Session, note: Callable[[str], object]) -> None:
+        super().__init__(window)
+        self._window, self._session, self._note = window, session, note
+        self._job = LatestJob(self)
+        self._job.failed.connect(self._complain)
+
+    def ask(self, adopt: bool) -> None:
+        title = "Open an RTSTRUCT, a SEG or a label map"
+        browse(
+            self._window, title, QFileDialog.FileMode.ExistingFile, partial(self.read, adopt=adopt)
+        )
+
+    def read(self, source: Path | File, adopt: bool) -> None:
+        scan, structures = self._session.scan, self._session.structures
+        if not scan:
+            return
+
+        def work() -> tuple[Contours, Chosen]:
+            from uqviewer.exchange.importing import suggestions
+            from uqviewer.formats.contours.reading import open_contours
+
+            contours = open_contours(source)
+            contours.require_same_patient(scan)
+            return contours, suggestions(contours, structures, open_site())
+
+        def offer(found: tuple[Contours, Chosen]) -> None:
+            self._note("")
+            sheet = MatchSheet(self._window, *found, structures, "Correct" if adopt else "Compare")
+            sheet.settled.connect(lambda: self._place(scan, found[0], sheet.chosen(), adopt))
+
+        self._note("Reading…")
+        self._job.start(work, offer)
+
+    def _place(
+        self, scan: Scan, contours: Contours, chosen: Chosen, adopt: bool, by_position: bool = False
+    ) -> None:
+        def work() -> tuple[Labels, list[str]] | str:
+            try:
+                return contours.labels(scan, chosen, by_position)
+            except PlaceInDoubt as error:
+                return error.doubt
+
+        def placed(outcome: tuple[Labels, list[str]] | str) -> None:
+            self._note("")
+            if isinstance(outcome, str):
+                anyway = partial(self._place, scan, contours, chosen, adopt, True)
+                text = f"{outcome}. Use them only if you know that they belong to this scan."
+                confirm(self._window, "Are these this scan's contours?", text, "Use them", anyway)
+            elif self._session.scan is not scan:
+                self._complain("Another scan has been opened meanwhile; choose its contours.")
+            else:
+                self._take(*outcome, contours.name, adopt)
+
+        self._note("Reading…")
+        self._job.start(work, placed)
+
+    def _take(self, labels: Labels, notes: list[str], name: str, adopt: bool) -> None:
+        try:
+            (self._session.adopt if adopt else self._session.set_reference)(labels, name)
+        except UQViewerError as error:
+            self._complain(str(error))
+            return
+        if notes:
+            self._session.refused.emit("The contours were adapted to this scan", "\n".join(notes))
+
+    def _complain(self, message: str) -> None:
+        self._note("")
+        self._session.refused.emit("Cannot use these contours", message)
+
+
+class MatchSheet(Sheet):
+    """Where several names fit a structure, none is chosen for the user."""
+
+    settled = Signal()
+
+    def __init__(
+        self,
+        parent: QWidget,
+        contours: Contours,
+        suggested: Chosen,
+        structures: Sequence[Structure],
+        verb: str,
+    ) -> None:
+        super().__init__(parent, "Match the structures")
+        self.setMinimumWidth(480)
+        self._regions = contours.regions
+        self.verb, self.hint = QPushButton(verb), plain_label(role="muted", wrap=True)
+        self.verb.clicked.connect(self.accept)
+        self.accepted.connect(self.settled)
+        self.choices: list[QComboBox] = []
+        form = QFormLayout(horizontalSpacing=18, verticalSpacing=9)
+        for label, structure in enumerate(structures, start=1):
+            fitting, choice = suggested[label], QComboBox()
+            choice.setPlaceholderText(" or ".join(region.title for region in fitting) + "?")
+            choice.addItems(["None", *(r.title + " (empty)" * r.empty for r in self._regions)])
+            unique = self._regions.index(fitting[0]) + 1 if fitting else 0
+            choice.setCurrentIndex(-1 if len(fitting) > 1 else unique)
+            choice.currentIndexChanged.connect(self._refresh)
+            self.choices.append(choice)
+            form.addRow(plain_label(structure.name), choice)
+        self._refresh()
+        title = plain_label(contours.name, "title", wrap=True)
+        self.fill(title, form, self.hint, leave="Cancel", verb=self.verb)
+
+    def chosen(self) -> Chosen:
+        places = (choice.currentIndex() for choice in self.choices)
+        return {label: [self._regions[n - 1]] for label, n in enumerate(places, start=1) if n > 0}
+
+    def _refresh(self) -> None:
+        picked = [regions[0] for regions in self.chosen().values()]
+        hint = ""
+        if any(choice.currentIndex() < 0 for choice in self.choices):
+            hint = "Several names fit a structure: choose one."
+        elif not picked:
+            hint = "Choose which of the file's contours is which structure."
+        elif len(set(picked)) < len(picked):
+            hint = "One contour cannot be two structures."
+        self.hint.setText(hint)
+        self.verb.setEnabled(not hint)

@@ -1,0 +1,45 @@
+"""dcmtk as the other end, on loopback."""
+
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+# pynetdicom installs programs with the same names, so dcmtk's are taken from beside dcmdump.
+DCMDUMP = shutil.which("dcmdump")
+needs_dcmtk = pytest.mark.skipif(not DCMDUMP, reason="dcmtk is not installed")
+
+
+def dcmtk(name):
+    return DCMDUMP.removesuffix("dcmdump") + name
+
+
+def storescu(port, *arguments, caller="SCANNER", called="UQVIEWER"):
+    command = [dcmtk("storescu"), "-aet", caller, "-aec", called, "127.0.0.1", str(port)]
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=60)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def storescp(folder, *options):
+    """Yields its port."""
+    folder.mkdir(exist_ok=True)
+    port = free_port()
+    with subprocess.Popen([dcmtk("storescp"), "-q", "-od", folder, *options, str(port)]) as server:
+        try:
+            for _ in range(600):
+                with socket.socket() as probe:
+                    if not probe.connect_ex(("127.0.0.1", port)):
+                        break
+                time.sleep(0.05)
+            yield port
+        finally:
+            server.kill()
