@@ -1,6 +1,8 @@
 """The command line. Commands import what they need, so that each starts as fast as it can."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import pkgutil
@@ -14,9 +16,19 @@ from importlib.metadata import version
 from uqviewer.errors import UQViewerError
 from uqviewer_app import commands
 
+# Collecting garbage among torch's objects, while importing and again on leaving, would take a
+# fifth of these commands' time.
+BRIEF_COMMANDS = ("segment", "series", "convert")
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    """Without `arguments`, the command is the whole process."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        if arguments and arguments[0] in BRIEF_COMMANDS:
+            gc.disable()
+            atexit.register(gc.freeze)
+    options = _parse(list(arguments))
     # These libraries quote header values in their warnings, and patient data stays out of logs.
     warnings.filterwarnings("ignore", module="pydicom|nibabel")
     logging.getLogger("nibabel.global").disabled = True

@@ -3,10 +3,15 @@
 import pickle
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
 
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
+
+PIECE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -48,5 +53,20 @@ Reply = Progress | Draft | Finished | Failed
 
 
 def send(connection: Connection, message: Request | Reply) -> None:
-    # Protocol 5 keeps read-only arrays read-only.
-    connection.send_bytes(pickle.dumps(message, protocol=5))
+    """Arrays follow in pieces: copying a planning scan at once would stall the window."""
+    buffers: list[pickle.PickleBuffer] = []
+    frame = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
+    views = [buffer.raw() for buffer in buffers]
+    connection.send((frame, list(map(len, views))))
+    for view in views:
+        for start in range(0, len(view), PIECE_BYTES):
+            connection.send_bytes(view[start : start + PIECE_BYTES])
+
+
+def receive(connection: Connection) -> Any:
+    frame, sizes = connection.recv()
+    views = [np.empty(size, np.uint8).data for size in sizes]
+    for view in views:
+        for start in range(0, len(view), PIECE_BYTES):
+            connection.recv_bytes_into(view, start)
+    return pickle.loads(frame, buffers=views)

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Failed, Reply, Request, send
+from uqviewer.inference.messages import Failed, Reply, Request, receive, send
 from uqviewer.inference.worker_process import serve
 from uqviewer.networks.folder import Model
 
@@ -57,8 +57,9 @@ class Worker:
     def _start(self) -> None:
         # Forking a process that has Qt's threads, or CUDA, is not safe.
         context = multiprocessing.get_context("spawn")
-        their_requests, self._requests = context.Pipe(duplex=False)
-        replies, their_replies = context.Pipe(duplex=False)
+        # Two-way pipes have the larger buffers.
+        their_requests, self._requests = context.Pipe()
+        replies, their_replies = context.Pipe()
         self._process = context.Process(
             target=serve,
             args=(their_requests, their_replies, self._model, self._device),
@@ -76,7 +77,7 @@ class Worker:
     def _receive(self, replies: Connection, process: BaseProcess) -> None:
         with replies, suppress(EOFError, OSError):
             while True:
-                self._on_reply(replies.recv())
+                self._on_reply(receive(replies))
         with self._lock:
             process.kill()
             process.join()

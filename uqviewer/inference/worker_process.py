@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Draft, Failed, Finished, Progress, Reply, Request, send
+from uqviewer.inference.messages import (
+    Draft,
+    Failed,
+    Finished,
+    Progress,
+    Reply,
+    Request,
+    receive,
+    send,
+)
 from uqviewer.networks.folder import Model
 
 if TYPE_CHECKING:
@@ -36,14 +45,14 @@ def serve(requests: Connection, replies: Connection, model: Model, device: str) 
     server = _Server(replies, inbox, model, device)
     try:
         server.run()
-    except BrokenPipeError:
+    except ConnectionError:
         os._exit(0)
 
 
 def _listen(requests: Connection, inbox: "queue.SimpleQueue[Request]") -> None:
     try:
         while True:
-            inbox.put(requests.recv())
+            inbox.put(receive(requests))
     except (EOFError, OSError):
         os._exit(0)
 
