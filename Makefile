@@ -1,5 +1,4 @@
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet -c packaging/constraints.txt
 
 .PHONY: setup demo lint test test-install wheel bundle benchmark accuracy
 
@@ -21,18 +20,17 @@ test: lint
 test-install: setup
 	$(BIN)/pytest -m install tests/packaging
 
-# setuptools would ship whatever an earlier build left in build/.
+# setuptools would ship whatever an earlier build left in build/lib.
 wheel: setup
-	rm -rf build
+	rm -rf build/lib
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 bundle: setup
-	$(INSTALL) -e ".[bundle]"
 	$(BIN)/python packaging/bundle/build.py
 	$(BIN)/pytest -m bundle tests/packaging
 
 benchmark: setup
-	$(INSTALL) -e ".[benchmark]"
+	$(BIN)/python -m pip install --quiet -c packaging/constraints.txt -e ".[benchmark]"
 	$(BIN)/python -m tests.benchmarks.speed
 
 accuracy: setup

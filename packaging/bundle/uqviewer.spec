@@ -1,46 +1,53 @@
-# PyInstaller runs this for build.py, which has installed the project into `site`.
+# build.py has PyInstaller run this, in an environment where the project is installed.
 import re
 import sys
+import sysconfig
 from pathlib import Path
 
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QImageReader
 
 sys.path.insert(0, SPECPATH)
 from third_party import write_licences
 
-work = Path(workpath).parent
-site, icon = work / "site", str(work / "uqviewer.png")
-ours = [path.relative_to(site) for path in site.glob("uqviewer*/**/*") if path.is_file()]
+work, site = Path(workpath).parent, Path(sysconfig.get_path("purelib"))
+ours = [
+    path.relative_to(site)
+    for path in site.glob("uqviewer*/**/*")
+    # direct_url.json would record where this was built.
+    if path.is_file() and path.suffix != ".pyc" and path.name != "direct_url.json"
+]
+icon = str(work / "uqviewer.png")
+drawing = QImageReader(str(site / "uqviewer_resources/icons/uqviewer.svg"))
+drawing.setScaledSize(QSize(512, 512))
+if not drawing.read().save(icon):
+    sys.exit(f"Cannot draw the icon: {drawing.errorString()}")
 
 analysis = Analysis(
     [str(Path(SPECPATH, "launcher.py"))],
-    pathex=[str(site)],
     # Commands and codecs are found at run time, where PyInstaller cannot see it.
     hiddenimports=[
-        *(".".join(path.with_suffix("").parts).removesuffix(".__init__")
-          for path in ours if path.suffix == ".py"),
+        *(
+            ".".join(path.with_suffix("").parts).removesuffix(".__init__")
+            for path in ours
+            if path.suffix == ".py"
+        ),
         *collect_submodules("imagecodecs"),
-        *collect_submodules("matplotlib.backends", lambda name: name.endswith(("svg", "agg", "pdf"))),
     ],
     datas=[
-        # direct_url.json would record where this was built.
-        *((str(site / path), str(path.parent))
-          for path in ours if path.suffix != ".py" and path.name != "direct_url.json"),
+        *((str(site / path), str(path.parent)) for path in ours if path.suffix != ".py"),
         *collect_data_files("highdicom"),
     ],
-    # Development tools that libraries import if they can; and readline, which is under the GPL.
-    excludes=[
-        "_pytest", "hypothesis", "mypy", "onnx", "onnxruntime", "onnxscript", "pytest", "readline",
-        "rich", "tkinter",
-    ],
-    hooksconfig={"matplotlib": {"backends": ["Agg"]}},
+    # Neither is used, and readline is under the GPL.
+    excludes=["readline", "tkinter"],
+    hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
 )
 
-
-# PyTorch's own test programs; the metadata of development tools; and Qt's plugins for embedded
-# screens and for GTK, whose libraries would clash with the desktop's own.
+# PyTorch's own test programs, and Qt's plugins for embedded screens and for GTK, whose libraries
+# would clash with the desktop's own.
 UNUSED = re.compile(
-    r"torch/(test/|bin/(?!torch_shm_manager))|(hypothesis|pytest)-"
+    r"torch/(test/|bin/(?!torch_shm_manager))"
     r"|(.*/)?lib(qgtk3|qeglfs|Qt6EglF|qvnc|atk|cairo|datrie|fribidi|gbm|gdk|pango|pixman|thai)"
 )
 

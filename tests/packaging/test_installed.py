@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -35,8 +34,7 @@ def environment(tmp_path_factory):
     """One serves both ways of installing, as its libraries take most of the time."""
     folder = tmp_path_factory.mktemp("environment")
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    yield folder / ("Scripts" if os.name == "nt" else "bin")
-    shutil.rmtree(folder)
+    return folder / ("Scripts" if os.name == "nt" else "bin")
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +113,7 @@ def test_a_site_can_train_and_evaluate_with_no_internet(offline, tmp_path):
     (tmp_path / "cases.csv").write_text("\n".join(rows))
     offline("train", ".", "--out", "own", "--steps", 2)
     offline("evaluate", ".", "--model", "own", "--out", "report", "--passes", 2)
-    assert "<svg" in next((tmp_path / "report").glob("*.html")).read_text("utf-8")
+    assert "<img" in (tmp_path / "report/report.html").read_text("utf-8")
 
 
 @installed_from("wheel", "bundle")
