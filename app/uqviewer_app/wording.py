@@ -18,7 +18,7 @@ VERDICT_TITLES = {
     Level.CAUTION: "Caution: this scan is unusual for the model",
     Level.OUT_OF_DISTRIBUTION: "Out of distribution: do not rely on these contours or flags",
 }
-ORIGINS = {"model": "Model's contour", "edited": "Edited", "manual": "Drawn or adopted"}
+ORIGINS = {"model": "Unedited", "edited": "Edited", "manual": "Drawn or adopted"}
 FIGURE_HEADINGS = ("Score", "This scan", "Caution", "Out of distribution")
 REVIEW_HEADINGS = ("Patient", "ID", "Scan", "State", "Last changed")
 
@@ -36,7 +36,7 @@ def nats(value: float | None) -> str:
 
 
 def patient(name: str, id: str) -> str:
-    return ", ".join(filter(None, (name, id))) or "No patient name or ID"
+    return ", ".join(filter(None, dict.fromkeys((name, id)))) or "No patient name or ID"
 
 
 def series(id: str, description: str) -> str:

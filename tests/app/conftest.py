@@ -2,7 +2,8 @@ import multiprocessing
 
 import pytest
 
-from tests.support.window import Driver
+from tests.support.reviews import made_up_case
+from tests.support.window import Driver, StandInWorker
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.theme import apply_theme
@@ -11,7 +12,8 @@ from uqviewer_app.window.theme import apply_theme
 @pytest.fixture
 def start_window(qapp, qtbot, profile, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    apply_theme(qapp)
+    if not qapp.styleSheet():
+        apply_theme(qapp)
     drivers = []
 
     def start(model):
@@ -27,3 +29,22 @@ def start_window(qapp, qtbot, profile, monkeypatch, tmp_path):
 @pytest.fixture
 def user(start_window, model):
     return start_window(model)
+
+
+@pytest.fixture
+def case(model):
+    return made_up_case(model)
+
+
+@pytest.fixture
+def no_network(monkeypatch):
+    """Runs then end only by `deliver`."""
+    monkeypatch.setattr("uqviewer_app.window.runner.Worker", StandInWorker)
+
+
+@pytest.fixture
+def reviewer(no_network, user, case):
+    """At the start of the review of the made-up case."""
+    user.session.open(case.scan)
+    user.deliver(case.prediction)
+    return user

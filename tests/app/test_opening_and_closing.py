@@ -1,22 +1,26 @@
-"""Runs that are cut short, input that cannot be used, and edits that must not be lost."""
+"""Runs that are cut short, input that cannot be used, and other models and profiles."""
 
 import os
 import shutil
 import signal
+import subprocess
+import sys
+from dataclasses import replace
 
 import nibabel
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QDialogButtonBox, QFileDialog
 
 from tests.support.data import as_nibabel, make_grid
 from tests.support.dicom import write_series
+from tests.support.reviews import made_up_case
 from tests.support.window import LEFT
-from uqviewer.inference.messages import Finished
+from uqviewer.imaging.scan import Scan
+from uqviewer.inference.messages import Draft, Finished
 from uqviewer.networks.folder import open_model
-from uqviewer_app.window.series_chooser import SeriesChooser
 from uqviewer_app.window.state import Run
 
 SMALL = make_grid((12, 32, 32), (3, 1, 1))
@@ -38,64 +42,49 @@ def small_study(tmp_path):
 def paint(user):
     user.press("3", "B")
     user.drag(user.viewport.rect().center(), user.viewport.rect().center() + QPoint(30, 0))
-    assert user.session.review.has_unexported_edits
+    assert user.session.review.can_undo
 
 
 def freeze_mid_run(user, path):
     """Holding the worker still makes "during the run" certain on any machine."""
-    pid = user.session.worker.pid
-    user.session.run_changed.connect(
-        stop := lambda: user.session.progress and os.kill(pid, signal.SIGSTOP)
-    )
+    runner = user.session.runner
+    pid = runner.worker.pid
+    runner.changed.connect(stop := lambda: runner.progress and os.kill(pid, signal.SIGSTOP))
     user.open(path, until=None)
-    user.wait(lambda: user.session.progress)
-    user.session.run_changed.disconnect(stop)
+    user.wait(lambda: runner.progress)
+    runner.changed.disconnect(stop)
     assert user.session.run is Run.RUNNING
     return pid
 
 
-def test_the_window_works_during_a_run_and_the_result_spares_edits(user, pelvis_file, prediction):
-    pid = freeze_mid_run(user, pelvis_file)
-    user.press("Up")
+def other_model(model, profile, folder, structures):
+    folder.mkdir()
+    digest = "a" * 64
+    model.settings.changed(name="other", weights_sha256=digest, structures=structures).write(
+        folder / "model.json"
+    )
+    limits = {each.name: profile.structures["CTV"] for each in structures}
+    profile.changed(model_sha256=digest, structures=limits).write(folder / "profile.json")
+    return folder
+
+
+def test_work_during_a_run_survives_a_cancel_a_killed_worker_and_the_result(user, pelvis_file):
+    session, banner, pid = user.session, user.window.banner, freeze_mid_run(user, pelvis_file)
     paint(user)
-    painted = user.session.review.labels == 3
-    assert painted[13].any()
-    user.press("Ctrl+S")
-    assert not user.window.findChildren(QFileDialog)
-    os.kill(pid, signal.SIGCONT)
-    user.wait(lambda: user.session.assessment)
-    assert np.array_equal(user.session.review.labels, np.where(painted, 3, prediction.labels))
-
-
-def test_another_scan_mid_run_gets_no_stale_result(user, pelvis_file, small_study, prediction):
-    pid = freeze_mid_run(user, pelvis_file)
-    user.open(small_study, until=None)
-    # The first run's result, as if it had already been on its way.
-    user.session.worker._on_reply(Finished(1, prediction, 0.0))
-    QTest.qWait(50)
-    assert user.session.prediction is None
-    assert user.window.banner.title.text() == "Contouring…"
-    os.kill(pid, signal.SIGCONT)
-    user.wait(lambda: user.session.prediction)
-    assert user.session.prediction.grid.matches(SMALL)
-
-    user.open(pelvis_file, until=None)
-    assert not user.session.review.labels.any()
-    assert not user.window.view.overlay.isVisible()
-    assert not user.window.banner.score.text()
-
-
-def test_cancel_a_dead_worker_and_run_again(user, pelvis_file):
-    banner, pid = user.window.banner, freeze_mid_run(user, pelvis_file)
-    QTest.mouseClick(banner.button, LEFT)
-    assert banner.detail.text() == "The run was cancelled."
-    paint(user)
-    QTest.mouseClick(banner.button, LEFT)
+    painted = session.review.labels == 3
+    assert not any(each.isEnabled() for each in user.window.commands.named("Export", "Approve"))
+    user.click(banner.button)
+    assert "cancelled" in banner.detail.text()
+    user.click(banner.button)
+    assert "underneath your edits" in user.answer("Yes")
     os.kill(pid, signal.SIGKILL)
     user.wait(lambda: "process stopped" in banner.detail.text())
-    QTest.mouseClick(banner.button, LEFT)
-    user.wait(lambda: user.session.assessment)
-    assert user.session.review.can_undo
+    assert user.window.commands["Export"].isEnabled()
+    user.click(banner.button)
+    user.answer("Yes")
+    user.wait(lambda: session.assessment)
+    assert session.prediction.labels.any()
+    assert np.array_equal(session.review.labels, np.where(painted, 3, session.prediction.labels))
 
 
 def test_closing_mid_run_leaves_no_process(user, pelvis_file):
@@ -106,77 +95,140 @@ def test_closing_mid_run_leaves_no_process(user, pelvis_file):
         os.kill(pid, 0)
 
 
-def test_without_weights_there_is_a_message_and_no_contour(start_window, model, small_study):
+def test_without_weights_there_is_no_contour_but_one_can_be_drawn(start_window, model, small_study):
     shutil.copy(model.folder / "model.json", small_study)
     user = start_window(open_model(small_study))
     user.open(small_study, until=Run.FAILED)
     assert "Cannot read the model's weights" in user.window.banner.detail.text()
     assert not user.session.review.labels.any()
-
-
-def test_bad_input_is_explained_and_the_open_review_stays(user, small_study, tmp_path):
-    user.open(small_study)
     paint(user)
-    review = user.session.review
+    assert user.window.guide.queue[0][0].text == "CTV: there is no contour on any slice"
+
+
+def test_another_scan_mid_run_gets_no_stale_result(no_network, user, case, small_study):
+    session, worker = user.session, user.session.runner.worker
+    session.open(case.scan)
+    first = worker.id
+    # One result is being weighed as the scan changes, and another is still on its way.
+    worker.on_reply(Finished(first, case.prediction, 0.0))
+    user.wait(lambda: session.runner._doubting.busy or session.prediction)
+    session.open(Scan.from_array(NOISE, SMALL))
+    worker.on_reply(Draft(first, case.prediction.labels))
+    worker.on_reply(Finished(first, case.prediction, 0.0))
+    QTest.qWait(300)
+    assert session.prediction is session.runner.draft is None
+    assert user.window.banner.title.text() == "Contouring…"
+    assert not user.window.banner.score.isVisible()
+
+
+def test_a_draft_is_drawn_but_is_no_contour(no_network, user, case):
+    session, worker = user.session, user.session.runner.worker
+    session.open(case.scan)
+    worker.on_reply(Draft(worker.id, case.prediction.labels))
+    user.wait(lambda: session.runner.draft is not None)
+    assert np.ptp(user.screen()[60:-80, 50:-50], axis=2).max() > 50
+    user.press("E")
+    user.stroke((60, 56), (60, 80))
+    assert "Provisional" in user.window.viewer.note.text()
+    assert not session.review.labels.any()
+    user.click(user.window.banner.button)
+    assert session.runner.draft is None
+    user.click(user.window.banner.button)
+    user.deliver(case.prediction)
+    assert np.array_equal(session.review.labels, case.prediction.labels)
+
+
+def test_bad_input_is_explained_and_the_open_review_stays(reviewer, tmp_path):
+    review = reviewer.session.review
     (tmp_path / "empty").mkdir()
     write_series(tmp_path / "gap", NOISE, SMALL)[4].unlink()
     cut = write_series(tmp_path / "cut", NOISE, SMALL)[0]
     cut.write_bytes(cut.read_bytes()[:-100])
     for name, cause in (("empty", "is empty"), ("gap", "missing a slice"), ("cut", "truncated")):
-        user.press("Ctrl+O")
-        user.type_path(tmp_path / name)
-        assert cause in user.answer("Ok")
-        assert user.session.review is review
+        reviewer.press("Ctrl+O")
+        reviewer.type_path(tmp_path / name)
+        assert cause in reviewer.answer("Ok")
+        assert reviewer.session.review is review
 
 
-def test_edits_are_never_dropped_unasked(user, small_study, pelvis_file, tmp_path):
-    user.open(small_study)
+@pytest.mark.parametrize(
+    ("shape", "spacing_mm", "value"),
+    [((1, 32, 32), (3, 1, 1), -5), ((4, 1, 9), (900, 0.01, 40), 1e30), ((3, 8, 8), (3, 1, 1), 0)],
+)
+def test_odd_scans_can_be_looked_at_and_drawn_on(no_network, user, shape, spacing_mm, value):
+    user.session.open(Scan.from_array(np.full(shape, value), make_grid(shape, spacing_mm)))
+    user.session.cancel_run()
     paint(user)
-    review = user.session.review
-    user.window.files.open_path(pelvis_file)
-    assert "would be lost" in user.answer("Cancel")
-    user.press("Ctrl+Q")
-    user.answer("Save")
-    user.dialog(QFileDialog).reject()
-    assert user.window.isVisible()
-
-    user.press("Ctrl+Q")
-    user.answer("Save")
-    user.type_path("/proc/masks.nii.gz")
-    assert "Cannot write" in user.answer("Ok")
-    assert user.window.isVisible()
-    assert user.session.review is review
-
-    user.press("Ctrl+Q")
-    user.answer("Save")
-    user.type_path(tmp_path / "masks.nii.gz")
-    user.wait(lambda: not user.window.isVisible())
-    assert np.array_equal(nibabel.load(tmp_path / "masks.nii.gz").get_fdata().T, review.labels)
+    user.press("Space", "Space", "Return", "Q", "K", "I", "Ctrl+Up", "Z", "O", "Ctrl+Z", "R")
+    assert not user.window.grab().isNull()
+    assert user.session.store.summaries()[0].structures["CTV"].open_findings <= 1
 
 
-def test_discarding_goes_on_to_the_next_scan_and_closes(user, small_study, pelvis_file):
-    user.open(small_study)
-    paint(user)
-    user.window.files.open_path(pelvis_file)
-    user.answer("Discard")
-    assert user.window.patient.what.text() == "pelvis.nii"
-    paint(user)
-    user.press("Ctrl+Q")
-    user.answer("Discard")
-    assert not user.window.isVisible()
-
-
-def test_two_fitting_series_are_offered_and_names_stay_text(user, small_study):
-    name = "<b>Bold</b>"
-    write_series(small_study, NOISE + 1, SMALL, number=2, PatientName=name)
-    user.window.files.open_path(small_study)
-    chooser = user.dialog(SeriesChooser)
-    button = chooser.buttons.button(QDialogButtonBox.StandardButton.Open)
-    assert not button.isEnabled()
-    second = chooser.tree.visualItemRect(chooser.tree.topLevelItem(1))
-    QTest.mouseClick(chooser.tree.viewport(), LEFT, pos=second.center())
-    QTest.mouseClick(button, LEFT)
+def test_a_dropped_folder_opens(no_network, user, small_study):
+    content = QMimeData()
+    content.setUrls([QUrl.fromLocalFile(small_study)])
+    plain = Qt.KeyboardModifier.NoModifier
+    user.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, content, LEFT, plain))
     user.wait(lambda: user.session.scan)
-    assert np.array_equal(user.session.scan.voxels, NOISE + 1)
-    assert user.window.patient.who.text().startswith(name)
-    assert user.window.patient.who.textFormat() == Qt.TextFormat.PlainText
+    assert np.array_equal(user.session.scan.voxels, NOISE)
+
+
+def test_another_model_runs_underneath_the_edits_only_when_asked(
+    reviewer, model, profile, case, tmp_path
+):
+    session = reviewer.session
+    paint(reviewer)
+    edited = session.review.labels.copy()
+    reviewer.choose("Model from a folder…")
+    reviewer.type_path(other_model(model, profile, tmp_path / "m", model.settings.structures))
+    assert session.model.settings.name == "other"
+    assert not session.runner.worker.scans
+    assert f"earlier run, of {model.settings.name}" in reviewer.window.banner.detail.text()
+    reviewer.press("Ctrl+R")
+    reviewer.answer("Yes")
+    labels = np.roll(case.prediction.labels, 2, axis=2)
+    reviewer.deliver(replace(case.prediction, model=session.model.settings, labels=labels))
+    painted = edited != case.prediction.labels
+    assert np.array_equal(session.review.labels[painted], edited[painted])
+    assert session.store.summaries()[0].model_name == "other"
+
+
+def test_a_model_with_other_structures_has_its_own_review(reviewer, model, profile, tmp_path):
+    session, window = reviewer.session, reviewer.window
+    paint(reviewer)
+    edited = session.review.labels.copy()
+    gland = model.settings.structures[0].changed(name="A & <b>B")
+    window.models.choose(other_model(model, profile, tmp_path / "m", [gland]))
+    assert len(window.panel.structures.rows) == 1
+    assert session.run is Run.RUNNING
+    reviewer.choose("A && <b>B")
+    assert not window.grab().isNull()
+    reviewer.choose(model.settings.name)
+    assert np.array_equal(session.review.labels, edited)
+    window.models.choose(tmp_path)
+    assert "There is no model at" in reviewer.answer("Ok")
+
+
+def test_a_loaded_profile_becomes_the_default(reviewer, model, profile, tmp_path):
+    session = reviewer.session
+    profile.changed(name="ours").with_slice_threshold("CTV", 0.001).write(tmp_path / "ours.json")
+    profile.changed(model_sha256="a" * 64).write(tmp_path / "foreign.json")
+    for name in ("ours", "foreign"):
+        reviewer.choose("Load a profile…")
+        reviewer.type_path(tmp_path / f"{name}.json")
+    assert "other weights" in reviewer.answer("Ok")
+    assert 7 in session.assessment.structures["CTV"].flagged_slices
+    assert not session.dossier.moved_thresholds()
+    session.open(made_up_case(model, seed=1).scan)
+    assert session.profile.name == "ours"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only X11 displays go stale")
+def test_a_display_that_does_not_answer_gets_one_sentence():
+    names = ("QT_QPA_PLATFORM", "WAYLAND_DISPLAY")
+    environment = {k: v for k, v in os.environ.items() if k not in names} | {"DISPLAY": "stale"}
+    command = [sys.executable, "-m", "uqviewer_app"]
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert ended.returncode == 1
+    assert ended.stderr.startswith("There is no display")
+    assert ended.stderr.count("\n") == 1

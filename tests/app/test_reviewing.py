@@ -1,5 +1,7 @@
 """Looking at a result and correcting it, in the real window."""
 
+import subprocess
+
 import nibabel
 import numpy as np
 import pytest
@@ -8,108 +10,102 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QLabel
 from scipy import ndimage
 
-from tests.support.data import DICOM, as_nibabel, lps_of, make_grid
+from tests.support.data import as_nibabel, lps_of, make_grid, needs
+from tests.support.dicom import write_series
+from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE, GRID, made_up_case
 from tests.support.window import LEFT
-from uqviewer.triage.pixels import PixelFlag
-from uqviewer_app.window.state import Overlay
+from uqviewer.imaging.scan import Identity
+from uqviewer.review.worklist import Status
+from uqviewer.triage.findings.finding import Kind
+from uqviewer_app.window.dialogs.approval import ApprovalDialog
+from uqviewer_app.window.state import Run
+
+SHIFT = Qt.KeyboardModifier.ShiftModifier
+MIDDLE, RIGHT = Qt.MouseButton.MiddleButton, Qt.MouseButton.RightButton
 
 
-@pytest.fixture
-def reviewer(user):
-    user.window.files.open_demo()
-    user.wait(lambda: user.session.assessment)
-    return user
+def go_to_the_thick_edge(user):
+    guide = user.window.guide
+    for _ in guide.queue:
+        user.press("Space")
+        if guide.current.kind is Kind.EDGE:
+            return guide.current
+    raise AssertionError("Space never reached it")
 
 
-@pytest.mark.real_data
-def test_a_real_study_shows_its_t2_at_once_and_then_the_result(user):
-    user.open(DICOM / "prostatex_0000", until=None)
-    assert user.session.prediction is None
-    assert "t2_tse_tra" in user.window.patient.what.text()
-    assert user.screen().std() > 30
-    assert user.window.banner.progress.isVisible()
-    user.wait(lambda: user.session.assessment)
-    assert not user.window.banner.progress.isVisible()
-    assert "MI where undecided: 0." in user.window.banner.score.text()
-    assert not user.window.view.contours[0].path().isEmpty()
+def approve(user, name, reason=""):
+    user.press("Ctrl+Return")
+    dialog = user.dialog(ApprovalDialog)
+    dialog.name.insert(name)
+    if reason:
+        assert not dialog.approve.isEnabled()
+        dialog.reason.insert(reason)
+    QTest.keyClick(dialog.name, Qt.Key.Key_Return)
 
 
-def test_maps_flags_and_thresholds(reviewer):
-    window, session, prediction = reviewer.window, reviewer.session, reviewer.session.prediction
-    assert window.patient.synthetic.isVisible()
-    assert window.banner.title.text() == "In distribution"
-    assert "unflagged slice can still be wrong" in window.banner.detail.text()
-    assert any("not a medical device" in x.text() for x in window.statusBar().findChildren(QLabel))
-
-    index = session.view.slice_index
-    entropy = prediction.maps.entropy(index)
-    assert np.abs(window.view.overlay.image / 255 * np.log(4) - entropy).max() < 0.003
-    pictures = []
-    for key in ("M", "A", "P", "F", "C", "H"):
-        reviewer.press(key)
-        pictures.append(reviewer.screen())
-    assert len({picture.tobytes() for picture in pictures}) == 6
-    assert np.ptp(pictures[-1][50:-50, 50:-50], axis=2).max() == 0
-
-    slider = window.controls.pixel_threshold.slider
-    counts = []
-    for x in (slider.width() - 30, 30):
-        QTest.mouseClick(slider, Qt.MouseButton.MiddleButton, pos=QPoint(x, 10))
-        assert session.view.overlay is Overlay.FLAGS
-        counts.append(np.bincount(window.view.overlay.image.ravel(), minlength=4))
-    assert counts[0].all()
-    assert counts[1][PixelFlag.UNCERTAIN_NEGATIVE] > counts[0][PixelFlag.UNCERTAIN_NEGATIVE]
-
-    flagged = session.flagged_slices()
-    window.controls.slice_threshold.slider.setValue(10)
-    assert set(session.flagged_slices()) > set(flagged)
-    QTest.mouseClick(window.controls.reset, LEFT)
-    assert session.flagged_slices() == flagged
-    assert session.prediction is prediction
+def record_text(user, path):
+    user.press("Ctrl+P")
+    user.type_path(path)
+    user.wait(path.exists)
+    text = subprocess.run(["pdftotext", "-layout", path, "-"], capture_output=True, check=True)
+    return " ".join(text.stdout.decode().split())
 
 
-def test_getting_around(reviewer):
-    window, session = reviewer.window, reviewer.session
-    reviewer.press("Up", "Up", "Down")
-    for angle in (120, -60, -60, -120):
-        reviewer.wheel(angle)
-    assert session.view.slice_index == 12
+def test_a_whole_review_of_a_tilted_scan_exports_each_voxel_in_place(
+    no_network, user, case, tmp_path
+):
+    voxels = case.scan.voxels.copy()
+    voxels[5, 30, 86] = 999
+    write_series(tmp_path / "study", voxels, GRID)
+    user.open(tmp_path / "study", until=Run.RUNNING)
+    user.deliver(case.prediction)
+    session, guide = user.session, user.window.guide
 
-    reviewer.press("A")
-    flagged = session.assessment.structures["CTV"].flagged_slices
-    visited = []
-    for _ in flagged:
-        reviewer.press("N")
-        visited.append(session.view.slice_index)
-    assert sorted(visited) == list(flagged)
-    reviewer.press("Shift+N")
-    assert session.view.slice_index == visited[-2]
+    finding = go_to_the_thick_edge(user)
+    assert session.view.slice_index == DOUBTFUL_SLICE
+    assert (user.at(*FRONT_EDGE) - user.viewport.rect().center()).manhattanLength() < 25
+    user.press("D")
+    assert (finding, Status.CORRECTED) in guide.queue
+    grown = session.review.labels != case.prediction.labels
+    assert grown[DOUBTFUL_SLICE, 34:42].sum() > 50
+    for _ in range(guide.open_count + 1):
+        user.press("Return")
+    assert not guide.open_count
 
-    cell = window.strip.cell(0, flagged[0]).center().toPoint()
-    assert window.strip.grab().toImage().pixelColor(cell).name() == "#e69f00"
-    QTest.mouseClick(window.strip, LEFT, pos=window.strip.cell(1, 11).center().toPoint())
-    assert session.view.slice_index == 11
+    # The bright voxel is found by eye, after zooming and panning, and painted.
+    user.press("R", "C", *["Down"] * GRID.shape[0], *["Up"] * 5, "B", "1", *["["] * 6)
+    session.show(levels=(400, 999))
+    middle = user.viewport.rect().center()
+    user.drag(middle, middle - QPoint(0, 150), button=RIGHT)
+    user.drag(middle, middle + QPoint(-120, 130), button=MIDDLE)
+    user.press("H")
+    y, x = ndimage.center_of_mass(user.screen()[40:-60, 40:-40].min(axis=2) > 100)
+    user.drag(QPoint(round(x) + 40, round(y) + 40))
+    (island,) = (each for each, status in guide.queue if status is Status.OPEN)
+    assert island.kind is Kind.ISLAND
 
-    row, column = np.unravel_index(session.prediction.maps.entropy(11, 1).argmax(), (256, 256))
-    place = window.view.mapFromScene(window.view.box.mapViewToScene(QPoint(column, row)))
-    reviewer.drag(place, place, button=Qt.MouseButton.MiddleButton)
-    assert "CTV: PE 0.693, MI 0." in window.readout.text()
-    assert "Uncertain" in window.readout.text()
+    approve(user, "A. Reviewer", "The island is a seed")
+    assert len(session.review.approvals) == 3
+    user.press("Ctrl+S")
+    user.type_path(tmp_path / "masks.nii.gz")
+    user.wait(lambda: not session.review.has_unexported_edits)
+    exported = nibabel.load(tmp_path / "masks.nii.gz")
+    expected = np.argwhere(grown | (case.prediction.labels == 1) | (voxels == 999))
+    found = lps_of(exported, exported.get_fdata() == 1)
+    apart = np.linalg.norm(found - GRID.to_patient_mm((5, 30, 86)), axis=1)
+    assert (apart < 0.001).sum() == (apart < 10).sum() == 1
+    assert sorted(np.rint(GRID.to_indices(found)).tolist()) == expected.tolist()
 
-    reviewer.press("F1")
-    assert "Next flagged slice" in [x.text() for x in reviewer.dialog(QDialog).findChildren(QLabel)]
 
-
-def test_the_brush_paints_the_voxel_that_is_seen_and_exports_it_in_place(user, tmp_path):
+def test_the_brush_paints_the_voxel_that_is_seen_whatever_its_shape(no_network, user, tmp_path):
     grid = make_grid((5, 40, 30), (3, 1.2, 2.0), (18.5, 4, -6))
     voxels = np.zeros(grid.shape, np.float32)
     voxels[2, 14, 18] = 1
     stored = as_nibabel(voxels, grid).as_reoriented([[2, -1], [0, 1], [1, -1]])
     nibabel.save(stored, tmp_path / "dot.nii")
-    user.open(tmp_path / "dot.nii")
-    assert user.window.banner.title.text().startswith("Out of distribution")
-    user.session.review.start_from(np.zeros(grid.shape, np.uint8))
-    user.press("C", "2", "B", *["["] * 6)
+    user.open(tmp_path / "dot.nii", until=Run.RUNNING)
+    user.click(user.window.banner.button)
+    user.press("2", "B", *["["] * 6)
 
     def dot():
         y, x = ndimage.center_of_mass(user.screen()[40:-40, 40:-40].min(axis=2) > 100)
@@ -119,47 +115,169 @@ def test_the_brush_paints_the_voxel_that_is_seen_and_exports_it_in_place(user, t
     middle = user.viewport.rect().center()
     across, down = (dot() - middle).toTuple()
     assert across / down == pytest.approx((3.5 * 2.0) / (-5.5 * 1.2), rel=0.05)
-    user.drag(middle, middle - QPoint(0, 120), button=Qt.MouseButton.RightButton)
-    assert (dot() - middle).x() == pytest.approx(across * 2**0.6, rel=0.05)
-    before = dot()
-    user.drag(middle, middle + QPoint(-70, 45), button=Qt.MouseButton.MiddleButton)
-    assert (dot() - before - QPoint(-70, 45)).manhattanLength() <= 2
-
     # Clicks just inside opposite corners of the pixel both land in it.
-    centre, half_row = dot(), 0.5 * abs(down) / 5.5 * 2**0.6
+    centre, half_row = dot(), 0.5 * abs(down) / 5.5
     for sign in (1, -1):
         user.drag(centre + QPoint(int(half_row * 1.3), int(half_row * 0.75)) * sign)
     user.press("Ctrl+S")
-    user.type_path(tmp_path / "masks")
+    user.type_path(tmp_path / "masks.nii.gz")
     user.wait(lambda: not user.session.review.has_unexported_edits)
-    exported = nibabel.load(tmp_path / "masks.nii.gz")
-    assert np.array_equal(exported.dataobj, 2 * stored.get_fdata())
-    (position,) = lps_of(exported, exported.get_fdata() == 2)
-    assert position == pytest.approx(grid.to_patient_mm((2, 14, 18)), abs=1e-3)
+    assert np.array_equal(nibabel.load(tmp_path / "masks.nii.gz").dataobj, 2 * stored.get_fdata())
 
 
 def test_a_drag_is_one_undo_step_and_the_prediction_stays(reviewer):
-    session, middle = reviewer.session, reviewer.viewport.rect().center()
-    predicted = session.prediction.labels.copy()
-    reviewer.drag(middle, middle + QPoint(40, 40))
+    session = reviewer.session
+    predicted, index = session.prediction.labels.copy(), session.view.slice_index
+    reviewer.stroke((60, 56), (70, 66))
     assert not session.review.can_undo
 
     reviewer.press("E")
-    volume = reviewer.window.controls.volumes[0].text()
-    reviewer.drag(middle - QPoint(150, 0), middle, middle + QPoint(150, 0))
+    volume = reviewer.window.panel.structures.rows[0].volume.text()
+    reviewer.stroke((60, 30), (60, 56), (60, 85))
     erased = session.review.labels.copy()
-    assert ndimage.label(erased[12] == 1)[1] == 2
-    assert reviewer.window.controls.volumes[0].text() != volume
+    assert ndimage.label(erased[index] == 1)[1] == 2
+    assert reviewer.window.panel.structures.rows[0].volume.text() != volume
     reviewer.press("Up", "Ctrl+Z")
     assert np.array_equal(session.review.labels, predicted)
-    assert session.view.slice_index == 12
+    assert session.view.slice_index == index
     reviewer.press("Ctrl+Y")
     assert np.array_equal(session.review.labels, erased)
     assert np.array_equal(session.prediction.labels, predicted)
 
-    reviewer.press("B")
-    QTest.mousePress(reviewer.viewport, LEFT, pos=middle)
+
+@pytest.mark.parametrize("tool", ["B", "L"])
+def test_a_stroke_never_carries_on_to_another_slice(reviewer, case, tool):
+    reviewer.press(tool)
+    QTest.mousePress(reviewer.viewport, LEFT, pos=reviewer.at(60, 56))
+    QTest.mouseMove(reviewer.viewport, reviewer.at(60, 90))
     reviewer.wheel(120)
-    QTest.mouseMove(reviewer.viewport, middle + QPoint(200, 0))
-    QTest.mouseRelease(reviewer.viewport, LEFT, pos=middle + QPoint(200, 0))
-    assert np.array_equal(session.review.labels[13], predicted[13])
+    QTest.mouseMove(reviewer.viewport, reviewer.at(80, 90))
+    QTest.mouseRelease(reviewer.viewport, LEFT, pos=reviewer.at(80, 90))
+    assert reviewer.session.review.edited_slices(1) == ({7} if tool == "B" else set())
+
+
+def test_every_shape_tool_by_its_key(reviewer, case):
+    review, start = reviewer.session.review, case.prediction.labels
+    square = (49.5, 79.5), (49.5, 89.5), (59.5, 89.5), (59.5, 79.5)
+    reviewer.press("L")
+    reviewer.stroke(*square)
+    assert np.array_equal(np.argwhere(review.labels != start)[[0, -1]], [(7, 50, 80), (7, 59, 89)])
+    assert (review.labels != start).sum() == 100
+    reviewer.press("Up", "Up", "Up", "L")
+    reviewer.stroke(*square)
+    reviewer.press("I")
+    assert (review.labels[7:11, 55, 85] == 1).all()
+    reviewer.press("X")
+    reviewer.stroke(*square)
+    assert np.array_equal(review.labels[10], start[10])
+    reviewer.press("K")
+    assert not review.labels[:, 55, 85].any()
+    reviewer.press("Del")
+    assert 1 not in review.labels[10]
+    reviewer.press("Ctrl+Down", "B")
+    assert np.array_equal(review.labels[10], start[10])
+    reviewer.stroke((60, 70), (60, 80))
+    reviewer.press("Q")
+    assert [edit.action for edit in review.done][-2:] == ["brush", "smooth"]
+    reviewer.press(*["Ctrl+Z"] * len(review.done))
+    assert np.array_equal(review.labels, start)
+    reviewer.press("K")
+    assert reviewer.window.viewer.note.text() == "This structure has no separate part."
+
+
+def test_a_locked_structure_resists_every_tool(reviewer, case):
+    review = reviewer.session.review
+    reviewer.click(reviewer.window.panel.structures.rows[0].lock)
+    for tool in "BELX":
+        reviewer.press(tool)
+        reviewer.stroke((50, 50), (50, 90), (70, 70))
+    reviewer.wheel(120, reviewer.at(*FRONT_EDGE), SHIFT)
+    reviewer.press("Del", "Q", "Shift+Q", "Ctrl+Up")
+    assert not review.can_undo
+    assert "locked" in reviewer.window.viewer.note.text()
+    reviewer.press("3", "B")
+    reviewer.stroke((98, 56), (60, 56))
+    assert review.can_undo
+    assert np.array_equal(review.labels == 1, case.prediction.labels == 1)
+
+
+def test_the_wheel_moves_an_edge_as_one_saved_undo_step(reviewer):
+    session, review = reviewer.session, reviewer.session.review
+    go_to_the_thick_edge(reviewer)
+    volumes = [review.volume_ml(1)]
+    for angle in (120, 120, 120, -120):
+        reviewer.wheel(angle, reviewer.at(*FRONT_EDGE), SHIFT)
+        volumes.append(review.volume_ml(1))
+    assert volumes[0] < volumes[1] < volumes[2] == volumes[4] < volumes[3]
+    assert session.view.slice_index == DOUBTFUL_SLICE
+    reviewer.wait(lambda: not session.gesture)
+    assert len(review.done) == 1
+    assert np.array_equal(session.store.contours(session.dossier.key).labels, review.labels)
+
+
+def test_an_offered_contour_never_undoes_a_later_stroke_unseen(reviewer):
+    guide, review = reviewer.window.guide, reviewer.session.review
+    finding = go_to_the_thick_edge(reviewer)
+    reviewer.click(reviewer.window.panel.findings.tiles[0])
+    reviewer.press("B")
+    outside = finding.box[1].start - 3, 56
+    reviewer.stroke(outside)
+    promised = guide.choices[0].on_slice(review, DOUBTFUL_SLICE)
+    reviewer.press("Up", "A")
+    assert reviewer.session.view.slice_index == DOUBTFUL_SLICE
+    assert np.array_equal(review.labels[DOUBTFUL_SLICE] == 1, promised)
+    assert review.labels[DOUBTFUL_SLICE][outside] == 1
+
+
+def test_an_edit_voids_the_approval_and_the_window_says_so(reviewer):
+    rows = reviewer.window.panel.structures.rows
+    approve(reviewer, "A. Reviewer", "Seen")
+    assert {row.state.text() for row in rows} == {"✓ Approved by A. Reviewer"}
+    reviewer.press("B")
+    reviewer.stroke((60, 76))
+    assert [row.state.text()[0] for row in rows] == ["E", "✓", "✓"]
+    assert reviewer.session.store.summaries()[0].state == "2 of 3 approved"
+
+
+@needs("pdftotext")
+def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, model, tmp_path):
+    markup = "<b>Zoë</b> {{ 7*7 }} <img src=x> &amp;"
+    case = made_up_case(model, Identity(markup, "../=1+1", "2024-01-31 09:15", "<h1>T2"))
+    user.session.open(case.scan)
+    user.deliver(case.prediction)
+    go_to_the_thick_edge(user)
+    user.press("A", "Space", "Return")
+    user.window.panel.thresholds.slices.slider.setValue(321)
+    user.press("Ctrl+Return")
+    labels = user.dialog(QDialog).findChildren(QLabel) + user.window.findChildren(QLabel)
+    assert {label.textFormat() for label in labels if "<" in label.text()} == {
+        Qt.TextFormat.PlainText
+    }
+    user.dialog(QDialog).reject()
+    approve(user, "<i>Dr</i> Å", "<script>")
+    assert user.window.patient.who.text() == markup
+
+    text, dossier = record_text(user, tmp_path / "record.pdf"), user.session.dossier
+    for expected in (
+        markup,
+        "../=1+1",
+        "<h1>T2",
+        "Approved by <i>Dr</i> Å",
+        "Reason: <script>",
+        model.settings.weights_sha256,
+        "The front edge could lie 7 mm out or 6 mm in Corrected",
+        "Accepted",
+        "CTV slices: 0.321",
+        f"{dossier.surface_dice(1):.3f} {dossier.edit_size(1).added_path_length_mm:.0f}",
+        *dossier.assessment.verdict.reasons[:1],
+        "Time spent",
+        "not a medical device",
+    ):
+        assert expected in text
+    assert dossier.surface_dice(1) < 1
+    pictures = subprocess.check_output(["pdfimages", "-list", tmp_path / "record.pdf"], text=True)
+    assert pictures.count(" image ") == len(dossier.key_slices(6)) > 2
+
+    user.press("Ctrl+P")
+    user.type_path("/proc/record.pdf")
+    assert "Cannot write" in user.answer("Ok")

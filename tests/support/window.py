@@ -1,15 +1,44 @@
 """Using the window as a person does: with mouse and key events."""
 
+import time
+
 import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QKeySequence, QWheelEvent
+from PySide6.QtGui import QAction, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
+from uqviewer.inference.messages import Finished
 from uqviewer_app.window.state import Run
 
-PATIENCE_MS = 120_000
-LEFT = Qt.MouseButton.LeftButton
+PATIENCE_MS = 25_000
+LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+
+
+class StandInWorker:
+    """For tests of the window that need a known prediction, and no network."""
+
+    def __init__(self, model, device, on_reply):
+        self.on_reply, self.id, self.scans = on_reply, 0, []
+
+    def submit(self, scan):
+        self.id += 1
+        self.scans += [scan] if scan else []
+
+    def is_current(self, reply):
+        return reply.id == self.id
+
+    def close(self):
+        self.id += 1
+
+
+def wait_until(condition, timeout):
+    """As qtbot's, for use outside pytest."""
+    deadline = time.monotonic() + timeout / 1000
+    while not condition():
+        assert time.monotonic() < deadline
+        QApplication.processEvents()
+        time.sleep(0.001)
 
 
 class Driver:
@@ -21,7 +50,7 @@ class Driver:
 
     def dispose(self):
         self.session.close()
-        self.window.files.reading.abandon()
+        self.window.files.close()
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
@@ -33,6 +62,13 @@ class Driver:
         self.window.files.open_path(path)
         self.wait(lambda: self.session.scan is not before)
         self.wait(lambda: until is None or self.session.run is until)
+
+    def deliver(self, prediction):
+        """End the run of a StandInWorker."""
+        worker = self.session.runner.worker
+        worker.on_reply(Finished(worker.id, prediction, 1.0))
+        self.wait(lambda: self.session.prediction is prediction)
+        QApplication.processEvents()
 
     def press(self, *keys):
         # A virtual screen has no window manager to hand the focus back after a dialog.
@@ -48,12 +84,31 @@ class Driver:
             QTest.mouseMove(widget, position)
         QTest.mouseRelease(widget, button, pos=positions[-1])
 
-    def wheel(self, angle):
-        place = QPointF(self.viewport.rect().center())
-        none = (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier)
+    def at(self, row, column):
+        """Where a pixel of the scan is in the viewport."""
+        return self.window.view.to_position((row, column)).toPoint()
+
+    def stroke(self, *points):
+        self.drag(*(self.at(*point) for point in points))
+
+    def click(self, widget):
+        QTest.mouseClick(widget, LEFT)
+
+    def choose(self, text):
+        """Pick a command from the menus."""
+        (action,) = (a for a in self.window.menuBar().findChildren(QAction) if a.text() == text)
+        assert action.isEnabled()
+        action.trigger()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def wheel(self, angle, place=None, modifier=Qt.KeyboardModifier.NoModifier, widget=None):
+        widget = widget or self.viewport
+        place = QPointF(place or widget.rect().center())
         phase = Qt.ScrollPhase.NoScrollPhase
-        event = QWheelEvent(place, place, QPoint(), QPoint(0, angle), *none, phase, False)
-        QApplication.sendEvent(self.viewport, event)
+        event = QWheelEvent(
+            place, place, QPoint(), QPoint(0, angle), NO_BUTTON, modifier, phase, False
+        )
+        QApplication.sendEvent(widget, event)
 
     def dialog(self, kind):
         def shown():

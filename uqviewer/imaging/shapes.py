@@ -11,8 +11,8 @@ from uqviewer.imaging.arrays import Array, Mask
 from uqviewer.imaging.contours import outlines
 
 FAR_MM = 1000.0
-# Smoothing moves an outline by less than half a pixel, so it never crosses a pixel's centre.
-SMOOTHING_PIXELS, LARGEST_MOVE_PIXELS = 1.6, 0.4
+# Smoothing moves an outline too little to cross a pixel's centre, which may be 0.35 away.
+SMOOTHING_PIXELS, LARGEST_MOVE_PIXELS = 1.6, 0.34
 
 
 def signed_distance_mm(mask: Mask, spacing_mm: Sequence[float]) -> Array:

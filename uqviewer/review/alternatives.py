@@ -85,15 +85,22 @@ def alternatives(
 
 
 def _distinct(drawn: Array, taken: list[Array], most: int, least: float) -> list[tuple[int, int]]:
-    """Passes as unlike each other and `taken` as can be, each with how many are nearest to it."""
+    """The widest pass, the narrowest, and then those most unlike the rest and `taken`.
+
+    Each comes with how many passes are nearest to it.
+    """
 
     def unlike(mask: Array) -> Array:
         return np.asarray(np.count_nonzero(drawn != mask, axis=(1, 2)))
 
     distances, chosen = [unlike(mask) for mask in taken], list[int]()
+    sizes = np.count_nonzero(drawn, axis=(1, 2))
+    extremes = [int(sizes.argmax()), int(sizes.argmin())]
     while len(chosen) < most and (nearest := np.min(distances, axis=0)).max() >= least:
-        chosen.append(int(nearest.argmax()))
-        distances.append(unlike(drawn[chosen[-1]]))
+        candidate = extremes.pop(0) if extremes else int(nearest.argmax())
+        if nearest[candidate] >= least:
+            chosen.append(candidate)
+            distances.append(unlike(drawn[candidate]))
     votes = np.bincount(np.argmin(distances, axis=0), minlength=len(distances))
     return list(zip(chosen, votes[len(taken) :].tolist(), strict=True))
 

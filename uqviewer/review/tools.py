@@ -118,14 +118,15 @@ def _replace_slices(review: Review, label: int, box: Box, mask: Mask) -> None:
 
 def _between(ends: list[Mask], shares: Array, spacing_mm: Sequence[float]) -> Mask:
     """Shapes slide from one centre to the other, so they need not overlap."""
-    first, last = (signed_distance_mm(end, spacing_mm[1:]) for end in ends)
     travel = np.argwhere(ends[1]).mean(axis=0) - np.argwhere(ends[0]).mean(axis=0)
+    margin = int(np.abs(travel).max()) + 1
+    first, last = (signed_distance_mm(np.pad(end, margin), spacing_mm[1:]) for end in ends)
     blended = [
         (1 - share) * ndimage.shift(first, share * travel, order=1, mode="nearest")
         + share * ndimage.shift(last, (share - 1) * travel, order=1, mode="nearest")
         for share in shares
     ]
-    return np.array(blended) < 0
+    return np.array(blended)[:, margin:-margin, margin:-margin] < 0
 
 
 def _enclosed(path: Array, shape: tuple[int, ...]) -> Mask:

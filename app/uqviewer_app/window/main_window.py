@@ -64,6 +64,7 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self._pages)
         self.status = plain_label(role="muted")
         self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setContentsMargins(8, 0, 0, 0)
         self.statusBar().addWidget(self.readout, stretch=1)
         self.statusBar().addPermanentWidget(self.status)
         self.statusBar().addPermanentWidget(plain_label(wording.RESEARCH_USE, "notice"))
@@ -90,7 +91,7 @@ class MainWindow(QMainWindow):
             event.ignore()
             self.files.unless_edits_are_lost(self._close_regardless)
         else:
-            self.files.reading.abandon()
+            self.files.close()
             self.session.close()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -178,7 +178,9 @@ def view_menu(session: Session, viewer: Viewer) -> Menu:
             )
             for each, text, keys, short in OVERLAYS
         ),
-        _switch(session, "all_structures", "Maps of all structures together", "T", "All"),
+        _switch(
+            session, "all_structures", "Maps of all structures together", "T", "All structures"
+        ),
         _switch(session, "overlays_hidden", "Hide contours and maps", "H", "Hide", "hide"),
         None,
         _switch(session, "side_views", "Sagittal and coronal views", "V", "Views", "views"),
@@ -236,14 +238,14 @@ def review_menu(
             )
         ),
         None,
-        Command("Approve…", ("Ctrl+Return",), approve, "Approve", "approve", is_settled),
+        Command("Approve…", ("Ctrl+Return",), approve, "Approve", "", is_settled),
         Command(
             "Withdraw this structure's approval",
             (),
             withdraw,
             enabled=lambda: session.review and session.view.label in session.review.approvals,
         ),
-        Command("Save the PDF record…", ("Ctrl+P",), record, "Record", "record", is_settled),
+        Command("Save the PDF record…", ("Ctrl+P",), record, "Record", "", is_settled),
     ]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jinja2 import Environment
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt, QUrl
-from PySide6.QtGui import QFont, QImage, QPageSize, QPainter, QPdfWriter, QTextDocument
+from PySide6.QtGui import QFont, QImage, QPageLayout, QPageSize, QPainter, QPdfWriter, QTextDocument
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from uqviewer.errors import UQViewerError
@@ -20,12 +20,13 @@ from uqviewer.review.review import now
 from uqviewer_app import wording
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.session import Session
+from uqviewer_app.window.theme import plain_font
 from uqviewer_app.window.views import drawing
 from uqviewer_app.window.views.captions import Align, direction_letters, write
 
 KEY_SLICES = 6
 PICTURE_PIXELS, PICTURE_MARGIN_MM = 300, 10
-DOTS_PER_INCH = 96
+DOTS_PER_INCH, MARGINS_MM = 96, (16, 14, 16, 10)
 # The band at the foot of each page that says whose record it is.
 FOOTER = 26
 
@@ -59,10 +60,11 @@ def write_record(path: Path, dossier: Dossier, levels: tuple[float, float]) -> N
     writer.setTitle("Contour review record")
     writer.setCreator(f"UQViewer {version('uqviewer')}")
     writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
-    writer.setPageMargins(QMarginsF(44, 36, 44, 24))
+    writer.setPageMargins(QMarginsF(*MARGINS_MM), QPageLayout.Unit.Millimeter)
     writer.setResolution(DOTS_PER_INCH)
     page = QRectF(0, 0, writer.width(), writer.height() - FOOTER)
     document.documentLayout().setPaintDevice(writer)
+    document.setDefaultFont(_paper_font(11))
     document.setUseDesignMetrics(True)
     document.setDocumentMargin(0)
     document.setHtml(_html(dossier, slices))
@@ -112,6 +114,13 @@ def _html(dossier: Dossier, slices: list[int]) -> str:
     )
 
 
+def _paper_font(pixels: int) -> QFont:
+    font = plain_font(pixels)
+    # The window's digits could not be searched for or copied from the file.
+    font.setFeature(QFont.Tag("tnum"), 0)
+    return font
+
+
 def _sha256(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -143,9 +152,7 @@ def _picture(dossier: Dossier, index: int, levels: tuple[float, float]) -> QImag
 
 
 def _draw_footer(painter: QPainter, page: QRectF, who: str, number: str) -> None:
-    font = QFont()
-    font.setPixelSize(9)
-    painter.setFont(font)
+    painter.setFont(_paper_font(9))
     painter.setPen(Qt.GlobalColor.darkGray)
     foot = QRectF(0, page.bottom(), page.width(), FOOTER)
     who = painter.fontMetrics().elidedText(who, Qt.TextElideMode.ElideMiddle, int(foot.width() / 2))

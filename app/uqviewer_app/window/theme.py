@@ -9,13 +9,21 @@ from PySide6.QtWidgets import QApplication
 from uqviewer_app.window.widgets import MUTED
 
 
+def plain_font(pixels: int) -> QFont:
+    font = QFont("Inter")
+    font.setPixelSize(pixels)
+    # The font would otherwise redraw what users typed, such as 2*3 as 2×3.
+    font.setFeature(QFont.Tag("calt"), 0)
+    return font
+
+
 def apply_theme(application: QApplication) -> None:
     resources = Path(str(files("uqviewer_resources")))
     # With its own font, the layout is the same on every computer.
     for path in (resources / "fonts").glob("*.otf"):
         QFontDatabase.addApplicationFont(str(path))
-    font = QFont("Inter")
-    font.setPixelSize(13)
+    font = plain_font(13)
+    # Digits of one width keep changing figures still.
     font.setFeature(QFont.Tag("tnum"), 1)
     font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
     application.setStyle("Fusion")

@@ -23,6 +23,7 @@ class Welcome(QWidget):
 
         folder = button("Open a DICOM folder…", files.ask_for_folder)
         folder.setProperty("next", True)
+        folder.setIcon(icon("folder"))
         others = (
             button("Open a file…", files.ask_for_file),
             button("Try the synthetic pelvis", files.open_demo),

@@ -1,12 +1,9 @@
 """The store's file: its place, tables, version and locks."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-
-from platformdirs import user_data_path
 
 from uqviewer.errors import UQViewerError, os_reason
 
@@ -28,10 +25,6 @@ SETTINGS = ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL")
 class OpenElsewhere(UQViewerError):
     def __init__(self) -> None:
         super().__init__("This review is open in another window; close it there first.")
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("UQVIEWER_DATA") or user_data_path("UQViewer", appauthor=False))
 
 
 class Database:

@@ -26,6 +26,8 @@ class State(Document):
     structures: tuple[str, ...]
     started: datetime
     seconds: float
+    has_base: bool
+    edits: int
     #: How many of the edits are in force. The rest can be redone.
     done: int
     approvals: dict[int, Approval]

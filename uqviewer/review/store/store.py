@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.site import data_folder
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Identity
 from uqviewer.inference import archive
@@ -20,7 +21,7 @@ from uqviewer.review.dossier import Dossier
 from uqviewer.review.edits import Action, Edit
 from uqviewer.review.review import Review
 from uqviewer.review.store import encoding
-from uqviewer.review.store.database import Database, data_folder
+from uqviewer.review.store.database import Database
 from uqviewer.review.store.encoding import State
 from uqviewer.review.summary import ReviewSummary
 from uqviewer.triage.profile import Profile
@@ -79,7 +80,7 @@ class Store:
 
     def contours(self, key: str) -> Review:
         """A stored review's masks and history, without its scan."""
-        with self.database.transaction() as connection, _undamaged():
+        with self.database.transaction() as connection, _undamaged(key):
             state = _state(connection, key)
             if state is None:
                 raise UQViewerError("That review has been deleted; choose another.")
@@ -97,7 +98,7 @@ class Store:
         profile describes.
         """
         key = dossier.key
-        with self.database.transaction() as connection, _undamaged():
+        with self.database.transaction() as connection, _undamaged(key):
             state = _state(connection, key)
             if state is None:
                 return False
@@ -199,6 +200,8 @@ class Keeper:
             structures=tuple(structure.name for structure in dossier.structures),
             started=dossier.started,
             seconds=dossier.seconds,
+            has_base=review.base is not None,
+            edits=len(review.history),
             done=len(review.done),
             approvals=dict(review.approvals),
             locked=tuple(sorted(review.locked)),
@@ -209,13 +212,13 @@ class Keeper:
 
 
 @contextmanager
-def _undamaged() -> Iterator[None]:
+def _undamaged(key: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, zlib.error) as error:
         raise UQViewerError(
             "The stored review of this scan is damaged; restore the store from a backup, "
-            "or delete the review."
+            f"or delete it with `uqviewer reviews --delete {key[:SHORT_KEY]}`."
         ) from error
 
 
@@ -239,6 +242,8 @@ def _restore(connection: sqlite3.Connection, key: str, state: State, review: Rev
     )
     history = [Edit(Action(action), encoding.decisions_from_bytes(data)) for action, data in rows]
     base = _value(connection, "SELECT labels FROM bases WHERE key = ?", key)
+    if (len(history), bool(base)) != (state.edits, state.has_base):
+        raise ValueError("a part is missing")
     review.restore(
         encoding.labels_from_bytes(base, state.grid) if base else None, history, state.done
     )

@@ -18,11 +18,13 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.shapes import signed_distance_mm
 from uqviewer.inference.prediction import Prediction
 from uqviewer.triage.findings.finding import TARGET_LABEL, Finding, Kind, place_of
+from uqviewer.triage.pixels import NEIGHBOUR_SHARE
 
 #: The probabilities of the outer and the inner confidence contour. Between them lies the band.
 CONFIDENCE_LEVELS = (0.1, 0.9)
-# A stretch is thick where the band reaches this much further than on the usual border.
-EXTRA_REACH_MM = 1.0
+# The usual border holds this percentage of the band. A stretch is thick where the band reaches
+# this much further.
+USUAL_PERCENTILE, EXTRA_REACH_MM = 75, 1.0
 # The band within this distance of a thick stretch belongs to it.
 SPREAD_MM = 6.0
 # The network is overconfident about where a structure ends, so at least this share of its first
@@ -31,8 +33,8 @@ END_ERROR_SHARE = 0.25
 # An organ's error counts half as much at this distance from the target.
 HALVING_MM = 10.0
 # Slighter doubts are left out, or the queue would never end.
-LEAST_WEIGHT_ML = 0.06
-MOST_DOUBTS = 20
+LEAST_WEIGHT_ML = 0.1
+MOST_DOUBTS = 15
 # Counted from the patient's left, towards the back.
 SIDES = ("left", "back left", "back", "back right", "right", "front right", "front", "front left")
 
@@ -80,7 +82,9 @@ def find_doubts(prediction: Prediction) -> list[Finding]:
 def _doubts(probability: Floats, mask: Mask, grid: Grid) -> Iterator[_Doubt]:
     outer, inner = CONFIDENCE_LEVELS
     band = (probability > outer) & ((probability < inner) | ~mask)
-    error = np.where(mask, 1 - probability, probability)
+    shares = NEIGHBOUR_SHARE, 1 - 2 * NEIGHBOUR_SHARE, NEIGHBOUR_SHARE
+    blended = ndimage.convolve1d(probability, shares, axis=0, mode="nearest")
+    error = np.where(mask, 1 - blended, blended)
     filled = np.flatnonzero(mask.any(axis=(1, 2))).tolist()
     ends = list(_ends(filled, mask, band, error, grid))
     yield from ends
@@ -93,7 +97,7 @@ def _doubts(probability: Floats, mask: Mask, grid: Grid) -> Iterator[_Doubt]:
     offsets_mm = {n: signed_distance_mm(mask[n], grid.spacing_mm[1:]) for n in filled}
     reaches_mm = [np.abs(offsets_mm[n][band[n]]) for n in filled]
     if sum(map(len, reaches_mm)):
-        usual_mm = float(np.median(np.concatenate(reaches_mm)))
+        usual_mm = float(np.percentile(np.concatenate(reaches_mm), USUAL_PERCENTILE))
         for index in sorted(set(filled) - taken):
             thick = band[index] & (np.abs(offsets_mm[index]) > usual_mm + EXTRA_REACH_MM)
             stretches, count = ndimage.label(_spread(thick, grid))
@@ -117,7 +121,7 @@ def _ends(filled: list[int], mask: Mask, band: Mask, error: Array, grid: Grid) -
             continue
         floor = END_ERROR_SHARE * mask[index]
         for each, matter in (
-            (index, f"the {which} contoured slice is doubtful as a whole"),
+            (index, f"its {which} slice is doubtful as a whole"),
             (beyond, f"no contour here, but it could reach this far {way}"),
         ):
             if each not in seen:
@@ -138,14 +142,14 @@ def _describe(band: Mask, offset_mm: Array, grid: Grid) -> str:
     offsets_mm = offset_mm[band]
     half_pixel_mm = max(grid.spacing_mm[1:]) / 2
     out_mm, in_mm = (round(float(side.max()) + half_pixel_mm) for side in (offsets_mm, -offsets_mm))
-    ways = [f"{mm} mm further {way}" for mm, way in ((out_mm, "out"), (in_mm, "in")) if mm > 1]
-    if min(out_mm, in_mm) * 2 <= max(out_mm, in_mm) or not ways:
-        ways = [f"{max(out_mm, in_mm)} mm further {'out' if out_mm > in_mm else 'in'}"]
+    reach = f"{max(out_mm, in_mm)} mm further {'out' if out_mm > in_mm else 'in'}"
+    if min(out_mm, in_mm) * 2 > max(out_mm, in_mm):
+        reach = f"{out_mm} mm out or {in_mm} mm in"
     # The side is that of the furthest reach, which is what the millimetres measure.
     furthest = np.argwhere(band)[np.abs(offsets_mm).argmax()]
     down, across = (furthest - np.argwhere(offset_mm < 0).mean(axis=0)) * grid.spacing_mm[1:]
     side = SIDES[round(math.atan2(down, across) / (math.pi / 4)) % len(SIDES)]
-    return f"the {side} edge could lie {' or '.join(ways)}"
+    return f"the {side} edge could lie {reach}"
 
 
 def _on_scan(

@@ -24,7 +24,7 @@ HINTS = {
     Tool.LASSO: "Draw round what to add",
     Tool.CUT: "Draw round what to remove",
     Tool.RULER: "Drag to measure",
-    Tool.EDGE: "Turn the wheel at an edge",
+    Tool.EDGE: "Turn the wheel",
 }
 MORE_MAPS = (Overlay.ALEATORIC, Overlay.TOTAL, Overlay.LEAST_CONFIDENCE, Overlay.ERROR)
 
@@ -62,7 +62,7 @@ class DisplayBar(QFrame):
         self._more = _menu_button(
             "More", "segment", actions, "Aleatoric", "Total", "Softmax", "Error map"
         )
-        every = action_button(actions["All"], "chip", Style.ToolButtonTextOnly)
+        every = action_button(actions["All structures"], "chip", Style.ToolButtonTextOnly)
         switches = [
             action_button(each, "icon", Style.ToolButtonIconOnly)
             for each in actions.named("Frame", "Views", "Hide")

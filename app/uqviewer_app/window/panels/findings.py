@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from uqviewer.imaging.counting import counted
 from uqviewer.review.alternatives import MOST_ALTERNATIVES
 from uqviewer.review.worklist import Status
 from uqviewer_app import wording
@@ -134,11 +135,13 @@ class FindingsPanel(QWidget):
         guide, finding = self._guide, self._guide.current
         if finding:
             advice = "Correct it with the tools, or accept it as it is."
-            if finding.kind.is_doubt:
+            if guide.choices:
+                advice = "Take one by its key, or move the edge: Shift+wheel."
+            elif finding.kind.is_doubt:
                 advice = "Shift+wheel at the contour moves the edge."
-            return f"{finding.text}.", advice
+            return f"{finding.text}.".replace(" mm", "\N{NO-BREAK SPACE}mm"), advice
         if self._session.run is Run.RUNNING and not guide.queue:
             return "Findings follow when the model has finished.", ""
         if count := guide.open_count:
-            return f"{count} of {len(guide.queue)} findings are open, worst first.", ""
+            return f"{counted(count, 'open finding')}, worst first.", ""
         return "No finding is open.", wording.UNFLAGGED

@@ -1,6 +1,6 @@
 """The column beside the images, in the order of the work: structures, findings, sign-off."""
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QTabWidget
 
 from uqviewer_app.window.actions import Actions
@@ -30,13 +30,10 @@ class SidePanel(QFrame):
         self.tabs.addTab(self.thresholds, "Thresholds")
         self.tabs.addTab(self.compare, "Compare")
         self.buttons = {
-            action.iconText(): action_button(
-                action, "push", Qt.ToolButtonStyle.ToolButtonTextBesideIcon
-            )
-            for action in actions.named("Approve", "Export", "Record")
+            action.iconText(): action_button(action, "push", Qt.ToolButtonStyle.ToolButtonTextOnly)
+            for action in actions.named("Approve", "Export", "Send", "Record")
         }
         for each in self.buttons.values():
-            each.setIconSize(QSize(17, 17))
             each.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         foot = row(*self.buttons.values(), spacing=6)
         self.setLayout(column(self.structures, self.tabs, foot, spacing=6, margins=(10, 8, 10, 10)))

@@ -4,7 +4,6 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QToolButton, QWidget
 
-from uqviewer.imaging.counting import counted
 from uqviewer.imaging.structures import Structure
 from uqviewer.review.worklist import Status
 from uqviewer_app import wording
@@ -62,7 +61,7 @@ class StructureRow(QFrame):
             origin = wording.ORIGINS[dossier.edit_size(label).origin]
             state, tone = origin if review.volume_ml(label) else "No contour", ""
             if open_findings:
-                state += f" · {counted(open_findings, 'finding')}"
+                state += f" · {open_findings} open"
         self.state.setText(state)
         restyle(self.state, "tone", tone)
 

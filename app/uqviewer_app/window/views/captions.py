@@ -7,13 +7,14 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from uqviewer.imaging.arrays import Array
 from uqviewer_app.window.views.maps import Colour, Scale, map_colours
-from uqviewer_app.window.widgets import MUTED, TEXT
+from uqviewer_app.window.widgets import TEXT
 
 Align = Qt.AlignmentFlag
 MARGIN = 8
-BACKING = QColor(10, 12, 16, 185)
+BACKING = QColor(10, 12, 16, 205)
 # Translucent colours are shown over a grey like that of tissue.
 TISSUE = QColor("#484848")
+MUTED = "#b9c1cd"
 BAR_WIDTH = 176
 # A second letter is added where an axis leans this far (22.5 degrees) towards another direction.
 LEANING = 0.383

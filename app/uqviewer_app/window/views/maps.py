@@ -9,8 +9,9 @@ import pyqtgraph as pg
 
 from uqviewer.imaging.arrays import Array, Floats, Mask
 from uqviewer.imaging.boxes import Box
-from uqviewer.inference.prediction import FAINT_PROBABILITY, Prediction
+from uqviewer.inference.prediction import Prediction
 from uqviewer.review.review import Review
+from uqviewer.triage.findings.doubts import CONFIDENCE_LEVELS
 from uqviewer.triage.pixels import (
     MEASURE_TITLES,
     PEAK_NATS,
@@ -126,13 +127,21 @@ def superseded(review: Review, prediction: Prediction, box: Box, view: View) -> 
 
     `prediction` covers that box. The doubt about another structure stays.
     """
-    index, found = view.slice_index, None
-    labels = range(1, len(prediction.model.structures) + 1)
-    for label in labels if view.all_structures else [view.label]:
-        if (decided := review.decided(index, label)) is not None:
-            own = review.labels[index][box[1:]] == label
-            doubted = prediction.maps.probability(index, label)
-            changed = own != (prediction.labels[index] == label)
-            mask = decided[box[1:]] & (changed | (abs(doubted - 0.5) < 0.5 - FAINT_PROBABILITY))
-            found = mask if found is None else found | mask
-    return found
+    index, every = view.slice_index, range(1, len(prediction.model.structures) + 1)
+    decided = {label: review.decided(index, label) for label in every}
+    shown = every if view.all_structures else [view.label]
+    if all(decided[label] is None for label in shown):
+        return None
+    own, drawn = review.labels[index][box[1:]], prediction.labels[index]
+    planes = {k: np.zeros(own.shape, bool) if v is None else v[box[1:]] for k, v in decided.items()}
+    # A pixel that was given to one structure is no other's.
+    given = np.any([plane & (own == label) for label, plane in planes.items()], axis=0)
+    void, standing = np.zeros((2, *own.shape), bool)
+    outer, inner = CONFIDENCE_LEVELS
+    for label in shown:
+        probability = prediction.maps.probability(index, label)
+        doubted = (probability > outer) & (probability < inner)
+        settled = planes[label] | given
+        void |= settled & (doubted | ((own == label) != (drawn == label)))
+        standing |= doubted & ~settled
+    return np.asarray(void & ~standing)

@@ -9,9 +9,8 @@ from uqviewer.imaging.boxes import Box
 from uqviewer.imaging.scan import Scan
 from uqviewer.review.brush import Point
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.views.captions import MARGIN, Align, direction_letters, write
+from uqviewer_app.window.views.captions import MARGIN, MUTED, Align, direction_letters, write
 from uqviewer_app.window.views.drawing import DASHED, Outline, draw_picture, label_outlines, rect_of
-from uqviewer_app.window.widgets import MUTED
 
 VISIBLE_COLUMNS = (4, 8192)
 GHOST_DASHES = (6.0, 4.0)

@@ -5,10 +5,9 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 
 from uqviewer.imaging.scan import Scan
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.views.captions import Align, write
+from uqviewer_app.window.views.captions import MUTED, Align, write
 from uqviewer_app.window.views.drawing import Outline, draw_outlines, grey_picture, label_outlines
 from uqviewer_app.window.views.plane_view import PlaneView
-from uqviewer_app.window.widgets import MUTED
 
 CORONAL, SAGITTAL = 1, 2
 SLICE_LINE, CUT_LINE = QColor(255, 255, 255, 190), QColor(255, 255, 255, 60)

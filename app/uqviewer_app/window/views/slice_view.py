@@ -21,13 +21,15 @@ from uqviewer_app.window.guide import Guide
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Overlay, Tool
 from uqviewer_app.window.views import drawing, maps
-from uqviewer_app.window.views.captions import Align, draw_key, draw_scale, write
+from uqviewer_app.window.views.captions import MUTED, Align, draw_key, draw_scale, write
 from uqviewer_app.window.views.drawing import DASHED, DOTTED, Outline
 from uqviewer_app.window.views.plane_view import PlaneView
-from uqviewer_app.window.widgets import MUTED, TEXT, WARNING
+from uqviewer_app.window.widgets import TEXT, WARNING
 
-HATCH = QBrush(QColor(255, 255, 255, 130), Qt.BrushStyle.BDiagPattern)
+HATCH = QBrush(QColor(255, 255, 255, 110), Qt.BrushStyle.BDiagPattern)
 BRACKET_PIXELS = 14
+# The map fades to this share behind the other contours on offer, which are thin.
+BEHIND_CHOICES = 0.4
 # Smoothing lets a changed pixel move the outline this many pixels away.
 REACH_PIXELS = 8
 
@@ -43,6 +45,7 @@ class SliceView(PlaneView):
         self._beneath: list[Outline] = []
         self._edited = QPainterPath()
         self._is_contour_stale = False
+        self._opacity = 1.0
         self._focus: tuple[Prediction, Prediction, Box] | None = None
         self._cursor: Point | None = None
         for signal in (session.display_changed, session.runner.drafted, guide.changed):
@@ -70,11 +73,13 @@ class SliceView(PlaneView):
         self.map, self._edited, self._beneath = None, QPainterPath(), []
         self._is_contour_stale = True
         if review and not view.overlays_hidden:
-            self._beneath = self.other_outlines() + self._choice_outlines(review)
+            choices = self._choice_outlines(review)
+            self._beneath = self.other_outlines() + choices
+            self._opacity = view.opacity * (BEHIND_CHOICES if choices else 1)
             if coloured := self._map(review):
                 self.map, colours = coloured
                 is_key = view.overlay in (Overlay.FLAGS, Overlay.ERROR)
-                opacity = math.sqrt(view.opacity) if is_key else view.opacity
+                opacity = math.sqrt(self._opacity) if is_key else self._opacity
                 drawing.tint(picture, self.map, colours, self.map_box, opacity)
         return picture
 
@@ -85,7 +90,9 @@ class SliceView(PlaneView):
             shown = not view.overlays_hidden
             self.contours = drawing.label_outlines(plane, session.structures) if shown else []
         painter.fillPath(to_device.map(self._edited), HATCH)
-        drawing.draw_outlines(painter, to_device, self._beneath + self.contours)
+        # Where two contours meet, the one being edited shows.
+        on_top = self.contours[view.label :] + self.contours[: view.label]
+        drawing.draw_outlines(painter, to_device, self._beneath + on_top)
         if not view.overlays_hidden:
             self._mark_finding(painter, to_device)
             self._draw_legend(painter, area)
@@ -128,7 +135,7 @@ class SliceView(PlaneView):
                 path = drawing.mask_path(choice.on_slice(review, index))
                 width = 1.2 if guide.previewed is None else 2.0
                 colour, clip = maps.CHOICE_COLOURS[number], drawing.rect_of(choice.box)
-                found.append(Outline(path, colour, width, clip=clip))
+                found.append(Outline(path, colour, width, halo=width > 1.5, clip=clip))
         return found
 
     def _mark_finding(self, painter: QPainter, to_device: QTransform) -> None:
@@ -151,7 +158,7 @@ class SliceView(PlaneView):
         elif not session.prediction:
             return
         elif scale := maps.scale_of(view, session.profile):
-            draw_scale(painter, area, scale, view.opacity)
+            draw_scale(painter, area, scale, self._opacity)
         elif view.overlay is Overlay.FLAGS:
             draw_key(painter, area, list(maps.FLAG_STYLES.values()))
         elif view.overlay is Overlay.CONFIDENCE:
@@ -198,7 +205,9 @@ class SliceView(PlaneView):
         title = f"Transverse, tilted {tilt:.0f}°" if tilt >= 1 else "Transverse"
         write(painter, area, Align.AlignLeft | Align.AlignTop, title, MUTED)
         low, high = view.levels
-        levels = f"W {high - low:.4g}  L {(high + low) / 2:.4g}"
+        levels = "W {}  L {}".format(
+            *(_rounded(x, high - low) for x in (high - low, (high + low) / 2))
+        )
         write(painter, area, Align.AlignRight | Align.AlignTop, levels, MUTED)
         lines = [(f"Slice {view.slice_index + 1} of {scan.grid.shape[0]}", TEXT)]
         if view.overlays_hidden:
@@ -209,7 +218,7 @@ class SliceView(PlaneView):
             if session.comparison:
                 lines.append(("Dashed: the contours compared with", MUTED))
             if not self._edited.isEmpty():
-                lines.append(("Hatched: edited, so the model's doubt is void", MUTED))
+                lines.append(("Hatched: edited; the model's doubt no longer applies", MUTED))
         for text, colour in lines:
             taken = write(painter, area, Align.AlignLeft | Align.AlignBottom, text, colour)
             area = area.adjusted(0, 0, 0, -taken.height() - 3)
@@ -239,3 +248,7 @@ class SliceView(PlaneView):
 
     def _drop_focus(self) -> None:
         self._focus = None
+
+
+def _rounded(signal: float, width: float) -> str:
+    return f"{signal:.0f}" if 50 < width < 1e6 else f"{signal:.3g}"

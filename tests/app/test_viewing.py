@@ -1,0 +1,228 @@
+"""What the window shows: maps, flags, linked views and comparisons."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QDialog, QLabel
+from scipy.special import entr
+
+from tests.support.data import DICOM
+from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE, GRID, made_up_case
+from tests.support.window import LEFT
+from uqviewer.triage.pixels import PixelFlag
+from uqviewer_app import wording
+from uqviewer_app.window.state import Overlay
+from uqviewer_app.window.views.captions import direction_letters
+
+
+def shown_map(user):
+    """Its colour indices, on the whole slice."""
+    user.screen()
+    view, whole = user.window.view, np.zeros(GRID.shape[1:], int)
+    whole[view.map_box[1:]] = view.map
+    return whole
+
+
+def is_grey(pixels):
+    return np.ptp(pixels[60:-80, 50:-50], axis=2).max() == 0
+
+
+@pytest.mark.real_data
+def test_a_real_study_shows_its_t2_at_once_and_then_the_result(user):
+    window = user.window
+    user.open(DICOM / "prostatex_0000", until=None)
+    assert user.session.prediction is None
+    assert window.patient.what.text() == "Series 4 · t2_tse_tra"
+    assert user.screen().std() > 30
+    assert window.banner.progress.isVisible()
+    user.wait(lambda: user.session.assessment)
+    assert not window.banner.progress.isVisible()
+    assert f"limits {user.session.profile.caution_mi:.4f}" in window.banner.score.text()
+    user.screen()
+    assert not window.view.contours[0].path.isEmpty()
+    assert window.guide.open_count
+
+
+def test_each_map_shows_its_own_values_on_a_fixed_scale(no_network, user, case):
+    variance = np.full(GRID.shape, 0.25, np.float32)
+    maps = replace(case.prediction.maps, working_variance=variance)
+    user.session.open(case.scan)
+    assert not user.window.commands["Aleatoric"].isEnabled()
+    user.deliver(replace(case.prediction, maps=maps))
+    user.session.go_to_slice(DOUBTFUL_SLICE)
+    probabilities = maps.working_probabilities[:, DOUBTFUL_SLICE].clip(0, 1)
+    entropy, near = entr(probabilities).sum(axis=0), np.s_[30:80, 40:70]
+    for command, values, top in (
+        ("Predictive entropy", entropy, np.log(4)),
+        ("Mutual information", 0.01 + 0 * entropy, 0.1),
+        ("Aleatoric variance", 0.25 + 0 * entropy, 1),
+        ("Total: entropy + aleatoric", 0.25 + entropy, 1 + np.log(4)),
+        ("1 \u2212 max softmax", 1 - probabilities.max(axis=0), 0.75),
+    ):
+        user.choose(command)
+        assert np.abs(shown_map(user) - 255 * values / top)[near].max() < 0.6
+
+    user.drag(user.at(*FRONT_EDGE), user.at(42.1, 56), button=Qt.MouseButton.MiddleButton)
+    assert "PE 0.693, MI 0.0100 nats, 1 \u2212 max softmax 0.500" in user.window.readout.text()
+    user.session.open(made_up_case(user.session.model, seed=1).scan)
+    assert is_grey(user.screen())
+
+
+def test_one_key_hides_everything(reviewer):
+    pictures = []
+    for key in ("M", "P", "T", "O", "F", "C", "Space", "H"):
+        reviewer.press(key)
+        pictures.append(reviewer.screen())
+    assert len({picture.tobytes() for picture in pictures}) == len(pictures)
+    assert [is_grey(picture) for picture in pictures] == [False] * 7 + [True]
+
+
+def test_an_edit_voids_the_doubt_there_and_nowhere_else(reviewer):
+    reviewer.session.go_to_slice(DOUBTFUL_SLICE)
+    before = shown_map(reviewer)
+    reviewer.press("B")
+    reviewer.stroke(FRONT_EDGE)
+    after = shown_map(reviewer)
+    assert before[FRONT_EDGE] > 100
+    assert not after[41:44, 55:58].any()
+    assert np.array_equal(after[47:], before[47:])
+    reviewer.press("Del")
+    assert np.array_equal(shown_map(reviewer)[84:], before[84:])
+    assert before[84:].max() > 100
+
+
+def test_thresholds_move_live_by_drag_only_and_for_one_scan(reviewer, model):
+    session, panel = reviewer.session, reviewer.window.panel.thresholds
+    prediction, default = session.prediction, session.profile
+    reviewer.window.panel.tabs.setCurrentWidget(panel)
+    QApplication.processEvents()
+    for widget in (panel.pixels.slider, panel.slices.slider, panel.measure):
+        reviewer.wheel(-120, widget=widget)
+    assert session.profile == default
+
+    slider, counts = panel.pixels.slider, []
+    for x in (slider.width() - 60, 30):
+        QTest.mouseClick(slider, Qt.MouseButton.MiddleButton, pos=QPoint(x, 10))
+        assert session.view.overlay is Overlay.FLAGS
+        counts.append(np.bincount(shown_map(reviewer).ravel(), minlength=4))
+    assert counts[0].all()
+    assert counts[1][PixelFlag.UNCERTAIN_NEGATIVE] > counts[0][PixelFlag.UNCERTAIN_NEGATIVE]
+
+    flagged = session.flagged_slices()
+    panel.slices.slider.setValue(1)
+    assert set(session.flagged_slices()) > set(flagged)
+    reviewer.click(panel.reset)
+    assert session.flagged_slices() == flagged
+    assert session.prediction is prediction
+    panel.slices.slider.setValue(1)
+    session.open(made_up_case(model, seed=1).scan)
+    assert session.profile == default
+
+
+def test_getting_around(reviewer):
+    window, session = reviewer.window, reviewer.session
+    assert session.view.place == (7, 60, 56)
+    reviewer.press("Up", "Up", "Down")
+    for angle in (120, -60, -60, -120):
+        reviewer.wheel(angle)
+    assert session.view.slice_index == 7
+
+    reviewer.press("T")
+    target = session.assessment.structures["CTV"]
+    visited = []
+    for _ in target.flagged_slices:
+        reviewer.press("N")
+        visited.append(session.view.slice_index)
+    assert sorted(visited) == list(target.flagged_slices) != []
+    assert window.strip.score_text(0) == f"{target.slice_scores[visited[-1]]:.3f}"
+    reviewer.press("Shift+N")
+    assert session.view.slice_index == visited[-2]
+    cell = window.strip.cell(0, visited[0]).center().toPoint()
+    assert window.strip.grab().toImage().pixelColor(cell).name() == "#e69f00"
+    QTest.mouseClick(window.strip, LEFT, pos=window.strip.cell(1, 11).center().toPoint())
+    assert session.view.slice_index == 11
+
+
+def test_the_views_are_linked_and_in_true_proportions(reviewer):
+    viewer, session = reviewer.window.viewer, reviewer.session
+    reviewer.drag(reviewer.at(98, 50))
+    assert session.view.place == (7, 98, 50)
+    for view, across, place in ((viewer.sagittal, 20, (10, 20, 50)), (viewer.coronal, 40, None)):
+        step = view.to_position((11, across + 3)) - view.to_position((10, across))
+        # One slice is as long as three pixels, and the head is up.
+        assert step.x() == pytest.approx(-step.y())
+        assert step.x() > 0
+        reviewer.drag(view.to_position((10, across)).toPoint(), widget=view.viewport())
+        assert session.view.place == (place or (10, 20, 40))
+    assert [direction_letters(each) for each in GRID.directions] == ["S", "P", "L"]
+    assert direction_letters(np.array([0, -0.8, 0.6])) == "AS"
+
+
+def test_level_zoom_and_ruler(reviewer):
+    session, editor = reviewer.session, reviewer.window.editor
+    (low, high), middle = session.view.levels, reviewer.viewport.rect().center()
+    reviewer.drag(middle, middle + QPoint(200, 0))
+    assert np.ptp(session.view.levels) == pytest.approx(2 * (high - low))
+    reviewer.press("U")
+    reviewer.stroke((40, 40), (70, 80))
+    assert editor.distance_mm(*editor.ruler[1:]) == pytest.approx(50, abs=0.3)
+    assert not session.review.can_undo
+    framed = reviewer.at(0, 100) - reviewer.at(0, 0)
+    reviewer.wheel(480, modifier=Qt.KeyboardModifier.ControlModifier)
+    assert (reviewer.at(0, 100) - reviewer.at(0, 0)).x() > 1.5 * framed.x()
+    reviewer.press("R", "Z")
+    assert session.view.levels == (low, high)
+    assert (reviewer.at(0, 100) - reviewer.at(0, 0) - framed).manhattanLength() <= 2
+
+
+def test_an_earlier_fraction_is_compared_aligned_and_adopted(reviewer, model, case):
+    session, panel = reviewer.session, reviewer.window.panel.compare
+    today = made_up_case(model, seed=1)
+    session.open(today.scan)
+    reviewer.deliver(replace(today.prediction, labels=np.roll(case.prediction.labels, 5, axis=2)))
+    panel.fractions.aboutToShow.emit()
+    (earlier,) = panel.fractions.actions()
+    earlier.trigger()
+    assert panel.isVisible()
+    assert "5.0 mm" in panel.aligned.text()
+    assert "CTV:  Dice 1.000,  +0.0 ml" in panel.table.text()
+
+    panel.aligned.click()
+    assert "Centre 5.0 mm (5.0 left" in panel.table.text()
+    reviewer.press("Y")
+    errors = shown_map(reviewer)
+    assert (errors[60, 77], errors[60, 56], errors[60, 40]) == (1, 0, 2)
+    reviewer.click(panel.adopt)
+    assert np.array_equal(session.review.labels, case.prediction.labels)
+    assert not shown_map(reviewer).any()
+    reviewer.press("Ctrl+Z")
+    assert np.array_equal(session.review.labels, session.prediction.labels)
+
+
+def test_the_verdict_the_limits_and_the_help_can_be_read(reviewer):
+    window, verdict = reviewer.window, reviewer.session.assessment.verdict
+    assert window.banner.title.text().startswith(wording.VERDICT_TITLES[verdict.level])
+    assert any("not a medical device" in x.text() for x in window.statusBar().findChildren(QLabel))
+    reviewer.click(window.banner.details)
+    text = " ".join(x.text() for x in reviewer.dialog(QDialog).findChildren(QLabel))
+    limit = f"{reviewer.session.profile.out_of_distribution_mi:.4f}"
+    assert all(each in text for each in (*verdict.reasons, limit, "whole image", wording.UNFLAGGED))
+    reviewer.dialog(QDialog).reject()
+
+    reviewer.press("F1")
+    listed = {x.text() for x in reviewer.dialog(QDialog).findChildren(QLabel)}
+    keyed = [c for menu in window.commands.menus.values() for c in menu if c and c.keys]
+    assert {command.text.rstrip("…") for command in keyed} <= listed
+    assert max(Counter(key for command in keyed for key in command.keys).values()) == 1
+
+
+def test_it_fits_a_small_laptop(reviewer):
+    reviewer.press("Space", "B")
+    reviewer.window.resize(1366, 700)
+    QApplication.processEvents()
+    assert reviewer.window.size().toTuple() == (1366, 700)
+    assert min(reviewer.viewport.size().toTuple()) > 480

@@ -1,0 +1,30 @@
+"""A window that paints for ever, and prints a hash of the labels after each finished stroke."""
+
+import sys
+import zlib
+
+import numpy as np
+from PySide6.QtWidgets import QApplication
+
+from tests.support.reviews import made_up_case
+from tests.support.window import Driver, StandInWorker, wait_until
+from uqviewer.networks.folder import open_model
+from uqviewer.triage.profile import open_profile
+from uqviewer_app.window import runner
+from uqviewer_app.window.main_window import MainWindow
+from uqviewer_app.window.session import Session
+
+if __name__ == "__main__":
+    runner.Worker = StandInWorker
+    application, model = QApplication(["painter"]), open_model()
+    user = Driver(MainWindow(Session(model, open_profile(model), "cpu")), wait_until)
+    case, random = made_up_case(model), np.random.default_rng(int(sys.argv[1]))
+    assert user.session.open(case.scan)
+    if not user.session.review.can_undo:
+        user.deliver(case.prediction)
+    review = user.session.review
+    while True:
+        user.session.show(slice_index=int(random.integers(16)))
+        user.press(str(random.integers(1, 4)), random.choice(["B", "B", "E"]))
+        user.stroke(*random.uniform(20, 100, (3, 2)))
+        print(len(review.done), zlib.crc32(review.labels), flush=True)
