@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import logging
 import os
 import pkgutil
@@ -25,6 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Without `arguments`, the command is the whole process."""
     if arguments is None:
         arguments = sys.argv[1:]
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Redirected output on Windows cannot hold every name.
+            sys.stdout.reconfigure(errors="backslashreplace")
         if arguments and arguments[0] in BRIEF_COMMANDS:
             gc.disable()
             atexit.register(gc.freeze)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -145,8 +146,12 @@ def test_augmentation_moves_images_and_labels_together(prepared):
                 assert dice(brightest.numpy(), ball.numpy()) > 0.9
 
 
-def test_fine_tuning_keeps_what_the_model_knows_under_other_names(model):
-    recipe = plan_training("site", ["Femur", "rectum"])
+def test_fine_tuning_keeps_what_the_model_knows_under_other_names(model, tmp_path):
+    write_cohort(tmp_path)
+    cases = [
+        replace(case, numbering={"Femur": (1,), "rectum": (2,)}) for case in read_cases(tmp_path)
+    ]
+    recipe = plan_training("site", cases)
     assert recipe.fitting.pretrained_encoder is None
     assert recipe.model.structures[1].colour == model.settings.structures[2].colour
     network, base = random_network(recipe), load_trainable(model)
@@ -159,6 +164,7 @@ def test_fine_tuning_keeps_what_the_model_knows_under_other_names(model):
 def test_without_a_recipe_the_default_model_is_fine_tuned(tmp_path, model):
     write_cohort(tmp_path)
     arguments = ["train", str(tmp_path), "--out", f"{tmp_path}/ours", "--names", "Ball=1"]
+    arguments += [f"--names={structure.name}=" for structure in model.settings.structures]
     assert main([*arguments, "--steps", "1"]) == 1
     (point,) = json.loads((tmp_path / "ours" / "curves.json").read_text())
     assert (point["step"], len(point["validation_dice"])) == (1, 1)

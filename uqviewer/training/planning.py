@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import cycle
 
+from uqviewer.cases.case import Case
+from uqviewer.cases.sources import structure_names
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.structures import Structure
 from uqviewer.networks.folder import DEFAULT_MODEL, RECIPE_FILE, open_model, shipped_models
@@ -28,7 +30,7 @@ def open_recipe(source: str) -> Recipe:
 
 def plan_training(
     name: str,
-    structures: Sequence[str],
+    cases: list[Case],
     source: str | None = None,
     base: str | None = None,
     from_scratch: bool = False,
@@ -41,7 +43,7 @@ def plan_training(
         recipe = open_recipe(source)
     else:
         base = base or DEFAULT_MODEL
-        recipe = _site_recipe(base, name, structures, from_scratch)
+        recipe = _site_recipe(base, name, cases, from_scratch)
     fitting = recipe.fitting.changed(steps=steps or recipe.fitting.steps)
     if base or from_scratch:
         fitting = fitting.changed(
@@ -50,7 +52,7 @@ def plan_training(
     return recipe.changed(fitting=fitting)
 
 
-def _site_recipe(base: str, name: str, structures: Sequence[str], from_scratch: bool) -> Recipe:
+def _site_recipe(base: str, name: str, cases: list[Case], from_scratch: bool) -> Recipe:
     model = open_model(base)
     recipe = Recipe.read(model.folder / RECIPE_FILE)
     fitting, notes = recipe.fitting.changed(case_weights={}), ""
@@ -64,6 +66,7 @@ def _site_recipe(base: str, name: str, structures: Sequence[str], from_scratch: 
             f"`{model.settings.weights_sha256}`. The credit and terms on that model's card apply."
         )
     known = recipe.model.structures
+    structures = structure_names(cases, [structure.name for structure in known])
     design = recipe.model.changed(name=name, structures=_coloured(structures, known) or known)
     return recipe.changed(model=design, fitting=fitting, card_notes=notes)
 

@@ -27,14 +27,13 @@ def declare(add: AddCommand) -> None:
 
 
 def train(options: Namespace) -> None:
-    from uqviewer.cases.sources import structure_names
     from uqviewer.commissioning.build import build_model
     from uqviewer.training.planning import plan_training
 
     cases = cases_of(options)
     recipe = plan_training(
         options.out.resolve().name,
-        structure_names(cases),
+        cases,
         options.recipe,
         options.base,
         options.scratch,
