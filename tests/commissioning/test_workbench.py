@@ -9,19 +9,21 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton, QTableWidget
 
 from tests.support.data import as_nibabel
-from tests.support.window import Driver
+from tests.support.window import Driver, StandInWorker
 from uqviewer.triage.profile import open_profile
-from uqviewer_app.window.launch import apply_theme
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
+from uqviewer_app.window.theme import apply_theme
 from uqviewer_app.workbench.window import open_workbench
 
 LEFT = Qt.MouseButton.LeftButton
 
 
 @pytest.fixture
-def user(qapp, qtbot, model, profile):
-    apply_theme(qapp)
+def user(qapp, qtbot, model, profile, monkeypatch):
+    monkeypatch.setattr("uqviewer_app.window.runner.Worker", StandInWorker)
+    if not qapp.styleSheet():
+        apply_theme(qapp)
     driver = Driver(MainWindow(Session(model, profile, "cpu")), qtbot.waitUntil)
     yield driver
     driver.dispose()

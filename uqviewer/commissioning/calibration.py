@@ -145,7 +145,7 @@ def _structure_limits(evaluation: Evaluation, name: str) -> dict[str, Any]:
     scans = [s for s in _passed(evaluation, evaluation.usual) if s.metric(name, "dice") > 0]
     losses = [1 - scan.measured.evidence.structures[name].own_dice for scan in scans]
     real = np.mean([1 - scan.metric(name, "dice") for scan in scans])
-    factor = round(float(np.clip(real / max(np.mean(losses), 1e-6), 0.25, 4)), 2)
+    factor = round(float(np.clip(real / max(float(np.mean(losses)), 1e-6), 0.25, 4)), 2)
     (highest_loss,) = _limits(losses, scans, [EXPECTED_DICE_COVERAGE])
     traits = [scan.measured.evidence.structures[name].traits for scan in known]
     return {

@@ -38,6 +38,8 @@ class Dial:
     limits: tuple[float, float]
     read: Callable[[Profile], float]
     _write: Callable[[Profile, float], Profile]
+    #: A sentence on any other work that a threshold makes.
+    _aside: Callable[[float], str] = lambda threshold: ""
 
     def turned(self, profile: Profile, threshold: float) -> Profile:
         """To the nearest value whose outcome is counted exactly."""
@@ -46,7 +48,8 @@ class Dial:
         return self._write(profile, round(steps * self.step, 6))
 
     def outcome(self, profile: Profile) -> str:
-        return self.tradeoff.at(self.read(profile)).text(*self.nouns)
+        threshold = self.read(profile)
+        return f"{self.tradeoff.at(threshold).text(*self.nouns)}.{self._aside(threshold)}"
 
     def catching(self, profile: Profile, share: float) -> tuple[Profile, str]:
         """The profile that catches this share here, and what to expect of it on new patients."""
@@ -93,6 +96,7 @@ def slice_dial(evaluation: Evaluation, structure: str, by: str = "dice") -> Dial
         (0, 1),
         lambda profile: profile.structures[structure].slice_threshold,
         lambda profile, value: profile.with_slice_threshold(structure, value),
+        lambda value: f" So are {slices.empty_flagged(value)} rightly empty slices.",
     )
 
 

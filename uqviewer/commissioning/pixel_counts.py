@@ -8,12 +8,11 @@ from scipy import ndimage
 from uqviewer.commissioning.metrics import box_with_margin
 from uqviewer.commissioning.summaries import (
     BIN_NATS,
-    CLOSENESS_BINS,
-    FINE_NATS_BINS,
     NATS_BINS,
     NEAR_CONTOUR_MM,
     OUTCOMES,
     PROBABILITY_BINS,
+    score_bins,
 )
 from uqviewer.imaging.arrays import Array, Mask
 from uqviewer.inference.prediction import Prediction
@@ -47,9 +46,7 @@ def count_near_contour(
     """StructureDetail's `near_contour` and `reliability`. The far background would flatter both."""
     reliability = np.zeros((3, PROBABILITY_BINS))
     nats = (*MEASURES, "mutual_information")
-    bins = dict.fromkeys(nats, FINE_NATS_BINS) | dict.fromkeys(
-        ("distance", "in_plane_distance"), CLOSENESS_BINS
-    )
+    bins = {name: score_bins(name) for name in (*nats, "distance", "in_plane_distance")}
     counts = {name: np.zeros((2, len(edges)), np.int64) for name, edges in bins.items()}
     drawn, spacing_mm = prediction.labels == label, prediction.grid.spacing_mm
     if not drawn.any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy import fft, ndimage
@@ -65,7 +66,7 @@ def _warp(volume: Array, pixel_mm: Array, matrix: Array, shift_mm: float = 0) ->
     back = np.linalg.inv(matrix) * pixel_mm / pixel_mm[:, None]
     middle = (np.array(volume.shape[1:]) - 1) / 2
     offset = middle - back @ (middle + np.array([0, shift_mm]) / pixel_mm)
-    order = 0 if volume.dtype == np.uint8 else 1
+    order: Literal[0, 1] = 0 if volume.dtype == np.uint8 else 1
     return np.stack([ndimage.affine_transform(each, back, offset, order=order) for each in volume])
 
 

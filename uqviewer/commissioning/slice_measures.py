@@ -50,15 +50,13 @@ def simple_rules(areas_mm2: Array) -> dict[str, Array]:
 
 
 def measure_slices(prediction: Prediction, label: int, reference: Mask) -> dict[str, list[float]]:
-    """Measures are NaN on a slice where neither the model nor the reference has the structure."""
+    """Dice and distances are NaN where neither the model nor the reference has the structure."""
     _, *pixel_mm = spacing_mm = prediction.grid.spacing_mm
     box = leousi_box(reference, spacing_mm)[1:]
     areas_mm2 = prediction.slices.contoured_mm2[label - 1]
-    columns: dict[str, list[float]] = defaultdict(lambda: [math.nan] * len(reference))
+    columns: dict[str, list[float]] = defaultdict(list)
     for index, truth in enumerate(reference):
         drawn = prediction.labels[index] == label
-        if not (drawn.any() or truth.any()):
-            continue
         row = {"dice": volume_dice(drawn, truth), "box_dice": volume_dice(drawn[box], truth[box])}
         row["hausdorff_mm"] = surface_metrics(drawn, truth, pixel_mm)["hausdorff_mm"]
         surfaces = surface_metrics(drawn[box], truth[box], pixel_mm)
@@ -72,6 +70,6 @@ def measure_slices(prediction: Prediction, label: int, reference: Mask) -> dict[
             row[f"{name}_doubt"] = doubt
             row[f"{name}_normalised_doubt"] = doubt / areas_mm2[index] if drawn.any() else math.nan
         for name, value in row.items():
-            columns[name][index] = value
+            columns[name].append(value)
     rankings = {"score": slice_scores(prediction)[label - 1], **simple_rules(areas_mm2)}
     return {name: values.tolist() for name, values in rankings.items()} | columns

@@ -9,6 +9,7 @@ from pydantic import ConfigDict
 
 from uqviewer.commissioning.shifts import Shift
 from uqviewer.documents import Document
+from uqviewer.imaging.arrays import Array
 from uqviewer.inference.prediction import Sampling
 from uqviewer.networks.settings import ModelSettings
 from uqviewer.triage.evidence import Evidence
@@ -128,6 +129,10 @@ class Evaluation(Measured):
             for scan in self.of("stress")
             if plain[scan.measured.fingerprint] - scan.metric(structure, "dice") > dice_cost
         ]
+
+
+def score_bins(score: str) -> Array:
+    return CLOSENESS_BINS if score.endswith("distance") else np.asarray(FINE_NATS_BINS)
 
 
 def patients_of(scans: Sequence[ScanSummary]) -> list[str]:

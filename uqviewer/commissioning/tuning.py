@@ -16,11 +16,10 @@ from uqviewer.commissioning.intervals import (
     sum_by_patient,
 )
 from uqviewer.commissioning.summaries import (
-    CLOSENESS_BINS,
-    FINE_NATS_BINS,
     Evaluation,
     ScanSummary,
     patients_of,
+    score_bins,
 )
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array
@@ -140,6 +139,8 @@ class Slices:
     scans: list[ScanSummary]
     indices: Array
     columns: dict[str, Array]
+    #: Of the other slices, which are rightly empty. Flags on them are work too.
+    empty_scores: Array
 
     @classmethod
     def of(cls, evaluation: Evaluation, structure: str) -> Self:
@@ -156,7 +157,12 @@ class Slices:
             name: np.array([detail.slices[name][index] for _, detail, index in places])
             for name in details[0][1].slices
         }
-        return cls([scan for scan, *_ in places], np.array([n for *_, n in places]), columns)
+        empty = [np.array(d.slices["score"])[np.isnan(d.slices["dice"])] for _, d in details]
+        scans, _, indices = zip(*places, strict=True)
+        return cls(list(scans), np.array(indices), columns, np.concatenate(empty))
+
+    def empty_flagged(self, threshold: float) -> str:
+        return f"{np.count_nonzero(self.empty_scores > threshold)} of {len(self.empty_scores)}"
 
     def places(self, label: int, chosen: Array) -> list[Place]:
         return [Place(self.scans[n], label, int(self.indices[n])) for n in np.flatnonzero(chosen)]
@@ -175,8 +181,7 @@ def pixel_tradeoff(evaluation: Evaluation, structures: Sequence[str], score: str
     details = [each for structure in structures for each in evaluation.details(structure)]
     counts = np.array([detail.near_contour[score] for _, detail in details])
     by_patient = sum_by_patient(counts, patients_of([scan for scan, _ in details]))
-    bins = CLOSENESS_BINS if score.endswith("distance") else FINE_NATS_BINS
-    return Tradeoff(bins, by_patient[:, 1], by_patient[:, 0])
+    return Tradeoff(score_bins(score), by_patient[:, 1], by_patient[:, 0])
 
 
 def unusual_scans(evaluation: Evaluation) -> list[ScanSummary]:

@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
+    StringConstraints,
     model_validator,
 )
 
@@ -89,7 +90,7 @@ class StructureLimits(Document):
 
 class Profile(Document):
     format_version: Literal[1]
-    name: str = Field(min_length=1)
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     revision: PositiveInt = 1
     model_sha256: Annotated[str, BeforeValidator(_plain)]
     pixel_measure: Annotated[PixelMeasure, BeforeValidator(_plain)] = "binary_entropy"

@@ -3,13 +3,14 @@
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from uqviewer.commissioning.charts import COLOURS, Chart, Series
-from uqviewer_app.window.widgets import MUTED, plain_label
+from uqviewer_app.window.widgets import MUTED, column, plain_label
 
 # A line of fewer points shows them too.
 MARKED_POINTS = 40
+LEGEND_HEIGHT = 28
 
 
 class ChartView(QWidget):
@@ -23,17 +24,19 @@ class ChartView(QWidget):
         self.plot.setMouseEnabled(False, False)
         self.plot.hideButtons()
         self.plot.setMinimumSize(300, 250)
-        self.plot.addLegend(offset=(-8, 8), brush="#12151ab0", labelTextColor=MUTED)
+        # Above the plot, where it covers no point.
+        self._legend = pg.LegendItem(colCount=len(COLOURS), labelTextColor=MUTED)
+        self.plot.plotItem.layout.removeItem(self.plot.plotItem.titleLabel)
+        self.plot.plotItem.layout.addItem(self._legend, 0, 1)
+        self.plot.plotItem.layout.setRowFixedHeight(0, LEGEND_HEIGHT)
         for side in ("left", "bottom"):
             self.plot.getAxis(side).enableAutoSIPrefix(False)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.title)
-        layout.addWidget(self.plot, stretch=1)
+        self.setLayout(column(self.title, self.plot))
 
     def draw(self, chart: Chart) -> None:
         self.title.setText(chart.title)
         self.plot.clear()
+        self._legend.clear()
         self.plot.setLabels(bottom=chart.x_name, left=chart.y_name)
         self.plot.setLogMode(y=chart.log_y)
         for series, colour in zip(chart.series, COLOURS, strict=False):
@@ -49,7 +52,6 @@ class ChartView(QWidget):
         item = self.plot.plot(
             series.x,
             series.y,
-            name=series.name if named else None,
             pen=pg.mkPen(colour, width=2) if line else None,
             symbol="o" if not line or len(series.x) < MARKED_POINTS else None,
             symbolSize=5 if line else 8,
@@ -58,6 +60,8 @@ class ChartView(QWidget):
             antialias=True,
             connect="finite",
         )
+        if named:
+            self._legend.addItem(item, series.name)
         if series.places:
             self.plot.setToolTip("Click a point to open it in the main window.")
             item.sigPointsClicked.connect(

@@ -1,23 +1,20 @@
 """Choosing a cohort and running it."""
 
 import shlex
-from collections.abc import Callable
-from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFileDialog,
-    QHBoxLayout,
     QLineEdit,
     QProgressBar,
-    QPushButton,
-    QVBoxLayout,
     QWidget,
 )
 
 from uqviewer.networks.folder import Model
+from uqviewer_app.window.dialogs.browse import browse
+from uqviewer_app.window.widgets import button, column, row
 from uqviewer_app.workbench.job import EvaluationJob
 
 SPLITS = {
@@ -25,29 +22,6 @@ SPLITS = {
     "Validation split": ["--split=validation"],
     "All cases": ["--split=all"],
 }
-
-
-def browse(
-    parent: QWidget, title: str, mode: QFileDialog.FileMode, picked: Callable[[Path], None]
-) -> QFileDialog:
-    dialog = QFileDialog(parent, title)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setFileMode(mode)
-    dialog.accepted.connect(lambda: picked(Path(dialog.selectedFiles()[0])))
-    return dialog
-
-
-def button(text: str, pressed: Callable[[], object]) -> QPushButton:
-    made = QPushButton(text)
-    made.clicked.connect(lambda: pressed())
-    return made
-
-
-def row(*widgets: QWidget) -> QHBoxLayout:
-    layout = QHBoxLayout()
-    for widget in widgets:
-        layout.addWidget(widget)
-    return layout
 
 
 class CohortBar(QWidget):
@@ -61,16 +35,13 @@ class CohortBar(QWidget):
         self.split = QComboBox()
         self.split.addItems(list(SPLITS))
         self.stress, self.sweep = QCheckBox("Stress test"), QCheckBox("Leousi's sweep")
-        self.start = button("Evaluate", self._start_or_stop)
-        self.progress = QProgressBar(textVisible=False, visible=False)
+        self.start = button("Evaluate", self._start_or_stop, "primary")
+        self.progress = QProgressBar(textVisible=False)
         from_list = button("List…", lambda: self._browse(QFileDialog.FileMode.ExistingFile))
         from_folder = button("Folder…", lambda: self._browse(QFileDialog.FileMode.Directory))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(row(self.cases, from_list, from_folder))
-        layout.addLayout(row(self.names, self.split, self.stress, self.sweep, self.start))
-        layout.addWidget(self.progress)
-        self.cases.returnPressed.connect(lambda: self.job.busy or self._start_or_stop())
+        options = row(self.names, self.split, self.stress, self.sweep, self.start)
+        self.setLayout(column(row(self.cases, from_list, from_folder), options, self.progress))
+        self.progress.hide()
         self.job.progressed.connect(self._show_progress)
         self.job.succeeded.connect(self._show_state)
         self.job.failed.connect(self._show_state)
@@ -82,7 +53,7 @@ class CohortBar(QWidget):
             self._show_state()
 
     def _browse(self, mode: QFileDialog.FileMode) -> None:
-        browse(self, "Labelled scans", mode, lambda path: self.cases.setText(str(path))).open()
+        browse(self, "Labelled scans", mode, lambda path: self.cases.setText(str(path)))
 
     def _start_or_stop(self) -> None:
         if self.job.busy:

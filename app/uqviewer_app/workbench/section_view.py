@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QGridLayout,
@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 
 from uqviewer.commissioning.charts import Chart
 from uqviewer.commissioning.report.table import Section, Table
-from uqviewer_app.window.widgets import plain_label
+from uqviewer_app.window.widgets import column, plain_label
 from uqviewer_app.workbench.chart_view import ChartView
 
 CHARTS_ACROSS = 3
@@ -57,17 +57,14 @@ def _table(table: Table) -> QWidget:
     cells.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
     cells.setHorizontalHeaderLabels(table.columns)
     cells.verticalHeader().hide()
+    cells.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
     for row, texts in enumerate(table.texts):
-        for column, text in enumerate(texts):
-            cells.setItem(row, column, QTableWidgetItem(text))
+        for place, text in enumerate(texts):
+            cells.setItem(row, place, QTableWidgetItem(text))
     cells.resizeColumnsToContents()
     # Room for the header and a scroll bar too.
     cells.setFixedHeight(round((min(len(table.rows), SHOWN_ROWS) + 1.5) * cells.rowHeight(0)))
     block = QWidget()
-    layout = QVBoxLayout(block)
-    layout.setContentsMargins(0, 8, 0, 8)
-    layout.addWidget(plain_label(table.title, "title"))
-    layout.addWidget(cells)
-    if table.note:
-        layout.addWidget(plain_label(table.note, "muted", wrap=True))
+    note = [plain_label(table.note, "muted", wrap=True)] if table.note else []
+    block.setLayout(column(plain_label(table.title, "title"), cells, *note, margins=(0, 8, 0, 8)))
     return block

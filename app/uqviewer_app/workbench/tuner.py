@@ -8,10 +8,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import (
     QComboBox,
     QDoubleSpinBox,
-    QHBoxLayout,
-    QPushButton,
     QSpinBox,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -21,7 +18,7 @@ from uqviewer.commissioning.tuning import BAD_SLICES, unusual_scans
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.pixels import MEASURE_TITLES
 from uqviewer.triage.profile import Profile
-from uqviewer_app.window.widgets import TEXT, WARNING, plain_label
+from uqviewer_app.window.widgets import TEXT, WARNING, button, column, plain_label, row
 from uqviewer_app.workbench.chart_view import ChartView
 
 HINT = "Drag the orange line, or click a point to open its slice. Brackets are 95% intervals."
@@ -35,10 +32,11 @@ class Tuner(QWidget):
     def __init__(self, evaluation: Evaluation, profile: Profile) -> None:
         super().__init__()
         self._profile, self._dials = profile, _dials(evaluation)
-        self.choice, self.number = QComboBox(), QDoubleSpinBox(keyboardTracking=False, decimals=4)
+        self.choice, self.number = QComboBox(), QDoubleSpinBox(decimals=4)
+        self.number.setKeyboardTracking(False)
         self.choice.addItems(list(self._dials))
         self.share = QSpinBox(minimum=1, maximum=100, value=90, suffix="%")
-        self.catch = QPushButton("Find the threshold")
+        self.catch = button("Find the threshold", self._catch)
         self.items, self.curve = ChartView(), ChartView()
         self.line = pg.InfiniteLine(
             movable=True, pen=pg.mkPen(WARNING, width=3), hoverPen=pg.mkPen(TEXT, width=4)
@@ -49,7 +47,6 @@ class Tuner(QWidget):
         self.choice.currentIndexChanged.connect(self._choose)
         self.line.sigDragged.connect(lambda line: self._turn(line.value()))
         self.number.valueChanged.connect(self._turn)
-        self.catch.clicked.connect(self._catch)
         self.items.picked.connect(self.picked)
         self._choose()
 
@@ -59,7 +56,7 @@ class Tuner(QWidget):
         with QSignalBlocker(self.number):
             self.number.setValue(threshold)
         self.curve.draw(self._dial.curve(profile))
-        self.outcome.setText(f"{self._dial.outcome(profile)}.")
+        self.outcome.setText(self._dial.outcome(profile))
         self.note.setText(note)
 
     def _choose(self) -> None:
@@ -87,18 +84,14 @@ class Tuner(QWidget):
             self.turned.emit(self._profile)
 
     def _lay_out(self) -> None:
-        controls, charts, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
-        for widget in (self.choice, plain_label("Threshold"), self.number):
-            controls.addWidget(widget)
-        controls.addStretch()
-        for widget in (plain_label("Catch"), self.share, self.catch):
-            controls.addWidget(widget)
-        charts.addWidget(self.items, stretch=3)
-        charts.addWidget(self.curve, stretch=2)
-        layout.addLayout(controls)
-        layout.addLayout(charts, stretch=1)
-        layout.addWidget(self.outcome)
-        layout.addWidget(self.note)
+        threshold = (self.choice, plain_label("Threshold"), self.number)
+        controls = row(*threshold, None, plain_label("Catch"), self.share, self.catch)
+        charts = row(self.items, self.curve)
+        charts.setStretch(0, 3)
+        charts.setStretch(1, 2)
+        layout = column(controls, charts, self.outcome, self.note, margins=(10, 10, 10, 10))
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
 
 
 def _dials(evaluation: Evaluation) -> dict[str, Callable[[], Dial]]:

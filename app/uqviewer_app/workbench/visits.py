@@ -1,19 +1,17 @@
 """Opening a chart's point in the main window."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QMainWindow
 
 from uqviewer.commissioning.charts import Place
+from uqviewer_app.window.files import Files
 from uqviewer_app.window.session import Session
-
-if TYPE_CHECKING:
-    from uqviewer_app.window.main_window import MainWindow
 
 
 class Visits(QObject):
-    def __init__(self, window: "MainWindow", session: Session) -> None:
+    def __init__(self, window: QMainWindow, session: Session) -> None:
         super().__init__(window)
         self._window, self._session = window, session
         self._wanted: Place | None = None
@@ -24,8 +22,8 @@ class Visits(QObject):
         self._wanted = place
         if self._is_open(place):
             self._arrive()
-        else:
-            self._window.files.open_path(place.scan.image, place.scan.series)
+        elif files := self._window.findChild(Files):
+            files.open_path(place.scan.image, place.scan.series)
 
     def _is_open(self, place: Place) -> bool:
         scan = self._session.scan

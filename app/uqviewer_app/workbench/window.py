@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from uqviewer.commissioning import calibration
 from uqviewer.commissioning.charts import Place
@@ -19,21 +18,19 @@ from uqviewer.formats.output import safe_name
 from uqviewer.review.store.store import Store
 from uqviewer.triage.profile import Profile, open_profile, save_profile
 from uqviewer_app.window.background import LatestJob
+from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.widgets import message_box, plain_label
-from uqviewer_app.workbench.cohort_bar import CohortBar, browse, button, row
+from uqviewer_app.window.widgets import button, message_box, plain_label, row
+from uqviewer_app.workbench.cohort_bar import CohortBar
 from uqviewer_app.workbench.section_view import SectionView
 from uqviewer_app.workbench.tuner import Tuner
 from uqviewer_app.workbench.visits import Visits
-
-if TYPE_CHECKING:
-    from uqviewer_app.window.main_window import MainWindow
 
 DRIFT = "Drift"
 Mode = QFileDialog.FileMode
 
 
-def open_workbench(window: "MainWindow", session: Session) -> "Workbench":
+def open_workbench(window: QMainWindow, session: Session) -> "Workbench":
     """Each model has one. Closing only hides it, so a profile that is being tuned stays."""
     benches = [each for each in window.findChildren(Workbench) if each.model == session.model]
     bench = benches[0] if benches else Workbench(window, session)
@@ -44,7 +41,7 @@ def open_workbench(window: "MainWindow", session: Session) -> "Workbench":
 
 
 class Workbench(QWidget):
-    def __init__(self, window: "MainWindow", session: Session) -> None:
+    def __init__(self, window: QMainWindow, session: Session) -> None:
         super().__init__(window, Qt.WindowType.Window)
         self._session, self.model = session, session.model
         self.evaluation: Evaluation | None = None
@@ -89,10 +86,12 @@ class Workbench(QWidget):
         files = row(
             plain_label("Profile"),
             self.name,
-            button("Open profile…", lambda: self._ask("Open a profile", self._open_profile).open()),
+            button("Open profile…", lambda: self._ask("Open a profile", self._open_profile)),
             self.set_limits,
             button("Save and use profile…", self._ask_to_save_profile),
-            button("Open results…", lambda: self._ask(EVALUATION_FILE, self.open_results).open()),
+            button(
+                "Open results…", lambda: self._ask(f"Open an {EVALUATION_FILE}", self.open_results)
+            ),
             self.save_report,
         )
         layout = QVBoxLayout(self)
@@ -153,11 +152,8 @@ class Workbench(QWidget):
         self._use(open_profile(self.model, path))
 
     def _ask_to_save_profile(self) -> None:
-        dialog = self._ask("Save the profile", self._save_profile, Mode.AnyFile)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("json")
-        dialog.selectFile(f"{safe_name(self.name.text()) or 'profile'}.json")
-        dialog.open()
+        suggested = f"{safe_name(self.name.text()) or 'profile'}.json"
+        self._ask("Save the profile", self._save_profile, Mode.AnyFile, suggested)
 
     def _save_profile(self, path: Path) -> None:
         profile = self.profile.named(self.name.text(), after=self._saved)
@@ -171,7 +167,7 @@ class Workbench(QWidget):
         self.status.setText(f"The main window now uses {profile.title}.")
 
     def _ask_to_save_report(self) -> None:
-        self._ask("A folder for the report", self._write_report, Mode.Directory).open()
+        self._ask("A folder for the report", self._write_report, Mode.Directory)
 
     def _write_report(self, folder: Path) -> None:
         if self.evaluation and not self.writing.busy:
@@ -186,9 +182,16 @@ class Workbench(QWidget):
             )
 
     def _ask(
-        self, title: str, picked: Callable[[Path], None], mode: Mode = Mode.ExistingFile
-    ) -> QFileDialog:
-        return browse(self, title, mode, lambda path: self._guarded(partial(picked, path))())
+        self,
+        title: str,
+        picked: Callable[[Path], None],
+        mode: Mode = Mode.ExistingFile,
+        save_as: str = "",
+    ) -> None:
+        kinds = "" if mode is Mode.Directory else "JSON (*.json)"
+        browse(
+            self, title, mode, lambda path: self._guarded(partial(picked, path))(), kinds, save_as
+        )
 
     def _guarded(self, action: Callable[[], None]) -> Callable[[], None]:
         def run() -> None:

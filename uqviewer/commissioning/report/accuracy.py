@@ -41,7 +41,10 @@ def accuracy(evaluation: Evaluation, profile: Profile) -> Table:
     def row(
         title: str, values: dict[str, list[float]], bounds: tuple[float, float] | None
     ) -> dict[str, Cell]:
-        return {"Measure": title} | {n: mean_by_patient(values[n], patients, bounds) for n in names}
+        return {
+            "Measure": title,
+            **{n: mean_by_patient(values[n], patients, bounds) for n in names},
+        }
 
     rows = [
         row(title, {name: [scan.metric(name, key) for scan in scans] for name in names}, bounds)
@@ -65,9 +68,13 @@ def accuracy(evaluation: Evaluation, profile: Profile) -> Table:
 
 def accuracy_by_scan(evaluation: Evaluation, profile: Profile) -> Table:
     rows: list[dict[str, Cell]] = [
-        {"Case": scan.name, "Patient": scan.patient, "Structure": name}
-        | {"Expected Dice": _expected_dice(scan, name, profile)}
-        | {title: scan.metric(name, key) for key, (title, _) in METRICS.items()}
+        {
+            "Case": scan.name,
+            "Patient": scan.patient,
+            "Structure": name,
+            "Expected Dice": _expected_dice(scan, name, profile),
+            **{title: scan.metric(name, key) for key, (title, _) in METRICS.items()},
+        }
         for scan in evaluation.usual
         for name in scan.measured.structures
     ]

@@ -81,19 +81,41 @@ def detection_by_check(evaluation: Evaluation, profile: Profile) -> Table:
     return Table("detection_by_check", "What each check adds", rows, note)
 
 
-def scan_rows(evaluation: Evaluation, profile: Profile, scans: Sequence[ScanSummary]) -> Table:
+def verdicts(evaluation: Evaluation, profile: Profile) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Case": scan.name,
+            "Role": scan.role,
+            "Undecided MI": undecided_mi(scan),
+            "Verdict": verdict.level.replace("_", " "),
+            "First reason": next(iter(verdict.reasons), ""),
+        }
+        for scan in evaluation.usual + evaluation.of("foreign")
+        for verdict in [weigh(scan.measured.evidence, profile)]
+    ]
+    return Table("verdicts", "The verdict on each scan", rows, "All reasons are in runs.csv.")
+
+
+def run_rows(evaluation: Evaluation, profile: Profile) -> Table:
     rows: list[dict[str, Cell]] = []
-    for scan in scans:
+    for scan in evaluation.scans:
         verdict, measured = weigh(scan.measured.evidence, profile), scan.measured
         rows.append(
-            {"Case": scan.name, "Role": scan.role, "Shift": scan.shift.title if scan.shift else ""}
-            | {"Seed": measured.sampling.seed}
-            | {f"{name} Dice": scan.metric(name, "dice") for name in evaluation.labelled}
-            | {"Undecided MI": undecided_mi(scan)}
-            | {"Mean MI": measured.mean_mi, "Mean PE": measured.mean_entropy}
-            | {"Verdict": verdict.level.value, "Reasons": " ".join(verdict.reasons)}
+            {
+                "Case": scan.name,
+                "Role": scan.role,
+                "Shift": scan.shift.title if scan.shift else "",
+                "Seed": measured.sampling.seed,
+                **{f"{name} Dice": scan.metric(name, "dice") for name in evaluation.labelled},
+                "Undecided MI": undecided_mi(scan),
+                "Mean MI": measured.mean_mi,
+                "Mean PE": measured.mean_entropy,
+                "Feature distance": profile.known_features.distance(measured.evidence.features),
+                "Verdict": verdict.level.value,
+                "Reasons": " ".join(verdict.reasons),
+            }
         )
-    return Table("scans", "The verdict on each scan", rows)
+    return Table("runs", "Every run", rows)
 
 
 def is_warned(scan: ScanSummary, profile: Profile) -> bool:

@@ -23,8 +23,14 @@ def drift_section(reviews: Sequence[ReviewSummary], model_sha256: str) -> Sectio
         for chart in charts
     ]
     rows: list[dict[str, Cell]] = [
-        {"Quantity": chart.title, "Number": number, "Review": review.key[:SHORT_KEY]}
-        | {"Started": review.started.date().isoformat(), "Value": float(value), "Signal": signal}
+        {
+            "Quantity": chart.title,
+            "Number": number,
+            "Review": review.key[:SHORT_KEY],
+            "Started": review.started.date().isoformat(),
+            "Value": float(value),
+            "Signal": signal,
+        }
         for chart in charts
         for number, (review, value, signal) in enumerate(
             zip(chart.reviews, chart.values, chart.signals, strict=True), start=1

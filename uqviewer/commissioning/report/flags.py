@@ -1,7 +1,5 @@
 """How well the flags find the bad slices and the wrong pixels."""
 
-import numpy as np
-
 from uqviewer.commissioning.intervals import Estimate
 from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import NEAR_CONTOUR_MM, Evaluation
@@ -13,8 +11,7 @@ PIXEL_SCORES = {
     "distance": "Distance",
     "in_plane_distance": "Distance in plane",
     "mutual_information": "Mutual information",
-    **MEASURE_TITLES,
-}
+} | {str(measure): title for measure, title in MEASURE_TITLES.items()}
 
 
 def slice_flags(evaluation: Evaluation, profile: Profile) -> Table:
@@ -28,12 +25,6 @@ def slice_flags(evaluation: Evaluation, profile: Profile) -> Table:
             tradeoff = slices.tradeoff(by, digits=6)
             outcome = tradeoff.at(threshold)
             spared, low, high = (1 - share for share in outcome.workload)
-            empty = np.concatenate(
-                [
-                    np.array(detail.slices["score"])[np.isnan(detail.slices["dice"])]
-                    for _, detail in evaluation.details(name)
-                ]
-            )
             rows.append(
                 {
                     "Structure": name,
@@ -43,7 +34,7 @@ def slice_flags(evaluation: Evaluation, profile: Profile) -> Table:
                     "Share flagged": outcome.caught,
                     "Good unflagged": f"{outcome.good - outcome.good_flagged} of {outcome.good}",
                     "Share unflagged": Estimate(spared, high, low),
-                    "Empty flagged": f"{np.count_nonzero(empty > threshold)} of {len(empty)}",
+                    "Empty flagged": slices.empty_flagged(threshold),
                     "AUROC": tradeoff.auroc(),
                     "Ends first": slices.tradeoff(by, "ends_first", 6).auroc().value,
                     "Smallest first": slices.tradeoff(by, "smallest_first", 6).auroc().value,
@@ -72,16 +63,16 @@ def pixel_flags(evaluation: Evaluation, profile: Profile) -> Table:
                 "Right flagged": outcome.workload,
                 "AUROC": used.auroc(),
                 "Lead over distance": used.auroc(less=distance),
-            }
-            | {
-                title: pixel_tradeoff(evaluation, [name], score).auroc().value
-                for score, title in PIXEL_SCORES.items()
-                if score != profile.pixel_measure
+                **{
+                    title: pixel_tradeoff(evaluation, [name], score).auroc().value
+                    for score, title in PIXEL_SCORES.items()
+                    if score != profile.pixel_measure
+                },
             }
         )
     note = (
         f"Pixels within {NEAR_CONTOUR_MM:g} mm of the model's contour, in three dimensions. The "
-        f"flag is {MEASURE_TITLES[profile.pixel_measure]}, over {profile.pixel_threshold:g} nats. "
+        f"flag: {MEASURE_TITLES[profile.pixel_measure]}, over {profile.pixel_threshold:g} nats. "
         "The last columns are the AUROC of other scores; distance puts the nearest pixels first."
     )
     return Table("pixel_flags", "Pixel flags", rows, note)
@@ -89,9 +80,14 @@ def pixel_flags(evaluation: Evaluation, profile: Profile) -> Table:
 
 def slice_rows(evaluation: Evaluation, profile: Profile) -> Table:
     rows: list[dict[str, Cell]] = [
-        {"case": scan.name, "patient": scan.patient, "structure": name, "slice_from_feet": index}
-        | {"flagged": int(score > profile.structures[name].slice_threshold)}
-        | {column: values[index] for column, values in detail.slices.items()}
+        {
+            "case": scan.name,
+            "patient": scan.patient,
+            "structure": name,
+            "slice_from_feet": index,
+            "flagged": int(score > profile.structures[name].slice_threshold),
+            **{column: values[index] for column, values in detail.slices.items()},
+        }
         for name in evaluation.labelled
         for scan, detail in evaluation.details(name)
         for index, score in enumerate(detail.slices["score"])

@@ -36,7 +36,7 @@ SCATTERED = ("entropy_mean", "box_accuracy")
 def uncertainty_columns(slices: Slices) -> dict[str, str]:
     """Titles by column, ours first."""
     hers = [name for name in slices.columns if name.endswith(("_mean", "_doubt"))]
-    return {"score": "Expected Dice loss"} | {n: n.replace("_", " ").capitalize() for n in hers}
+    return {"score": "Expected Dice loss", **{n: n.replace("_", " ").capitalize() for n in hers}}
 
 
 def spearman(one: Array, other: Array) -> float:
@@ -48,20 +48,33 @@ def spearman(one: Array, other: Array) -> float:
     return float(np.corrcoef(stats.rankdata(one), stats.rankdata(other))[0, 1])
 
 
-def correlation(evaluation: Evaluation, structure: str, uncertainty: str, metric: str) -> Estimate:
-    details = evaluation.details(structure)
-    values = [spearman(*(np.array(d.slices[n]) for n in (uncertainty, metric))) for _, d in details]
+def correlation(
+    evaluation: Evaluation, structure: str, uncertainty: str, metric: str, empty_too: bool = False
+) -> Estimate:
+    details, values = evaluation.details(structure), []
+    for _, detail in details:
+        counted = ~np.isnan(detail.slices["dice"]) | empty_too
+        values.append(
+            spearman(*(np.array(detail.slices[n])[counted] for n in (uncertainty, metric)))
+        )
     return mean_by_patient(values, patients_of([scan for scan, _ in details]), (-1, 1))
 
 
 def correlations(evaluation: Evaluation) -> Table:
     rows: list[dict[str, Cell]] = [
-        {"Structure": name, "Uncertainty": title}
-        | {t: correlation(evaluation, name, column, metric) for metric, t in SLICE_METRICS.items()}
+        {
+            "Structure": name,
+            "Uncertainty": title,
+            "Accuracy, all slices": correlation(evaluation, name, column, "box_accuracy", True),
+            **{t: correlation(evaluation, name, column, key) for key, t in SLICE_METRICS.items()},
+        }
         for name in evaluation.labelled
         for column, title in uncertainty_columns(Slices.of(evaluation, name)).items()
     ]
-    note = "Spearman's coefficient over each scan's slices, in her box, averaged over patients."
+    note = (
+        "Spearman's coefficient over each scan's slices, in her box, averaged over patients. Only "
+        "the first counts the slices that are rightly empty."
+    )
     return Table("correlations", "Uncertainty against accuracy, slice by slice", rows, note)
 
 
@@ -132,10 +145,16 @@ def sweep_levels(evaluation: Evaluation) -> dict[str, dict[float, list[ScanSumma
 def sweep(evaluation: Evaluation, profile: Profile) -> Table:
     target = evaluation.names[0]
     rows: list[dict[str, Cell]] = [
-        {"Shift": kind, "Level": level}
-        | {t: mean_of([scan.metric(target, k) for scan in scans]) for k, t in SWEEP_METRICS.items()}
-        | {"Undecided MI": mean_of(list(map(undecided_mi, scans)))}
-        | {"Warned": count_text(scans, lambda scan: is_warned(scan, profile))}
+        {
+            "Shift": kind,
+            "Level": level,
+            **{
+                t: mean_of([scan.metric(target, k) for scan in scans])
+                for k, t in SWEEP_METRICS.items()
+            },
+            "Undecided MI": mean_of(list(map(undecided_mi, scans))),
+            "Warned": count_text(scans, lambda scan: is_warned(scan, profile)),
+        }
         for kind, levels in sweep_levels(evaluation).items()
         for level, scans in levels.items()
     ]

@@ -16,8 +16,6 @@ from uqviewer.commissioning.charts import COLOURS, Chart
 from uqviewer.commissioning.report.table import Section, Table
 from uqviewer.formats.output import staged
 
-STYLE = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
-
 
 def write_report(
     path: Path,
@@ -49,7 +47,7 @@ def write_report(
 
 
 def _picture(chart: Chart) -> str:
-    with rc_context(STYLE):
+    with rc_context({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}):
         figure = Figure((4.6, 3.2))
         axes = figure.add_axes((0.15, 0.15, 0.82, 0.75))
         axes.set(xlabel=chart.x_name, ylabel=chart.y_name)
@@ -59,6 +57,7 @@ def _picture(chart: Chart) -> str:
         for draw, guides in ((axes.axvline, chart.x_guides), (axes.axhline, chart.y_guides)):
             for guide in guides:
                 draw(guide, color="#666666", linestyle="--", linewidth=0.8)
+        axes.locator_params("x", nbins=6)
         if chart.log_y:
             axes.set_yscale("log", nonpositive="mask")
         if len(chart.series) > 1:

@@ -90,7 +90,6 @@ def _verdict(evaluation: Evaluation, profile: Profile) -> Section:
     charts = []
     with suppress(UQViewerError):
         charts.append(_marked(mi_dial(evaluation), profile))
-    unshifted = evaluation.usual + evaluation.of("foreign")
     return Section(
         "Verdict",
         "Whether the verdict warns of scans that the model should not be used on, and passes the "
@@ -100,9 +99,9 @@ def _verdict(evaluation: Evaluation, profile: Profile) -> Section:
             *charts,
             detection.detection_by_shift(evaluation, profile),
             detection.detection_by_check(evaluation, profile),
-            detection.scan_rows(evaluation, profile, unshifted),
+            detection.verdicts(evaluation, profile),
         ],
-        [replace(detection.scan_rows(evaluation, profile, evaluation.scans), name="runs")],
+        [detection.run_rows(evaluation, profile)],
     )
 
 
@@ -125,7 +124,7 @@ def _van_lente(evaluation: Evaluation, _: Profile) -> Section:
 def _leousi(evaluation: Evaluation, profile: Profile) -> Section:
     return Section(
         "Leousi",
-        "The analyses of Leousi et al.: uncertainty as a stand-in for a slice's accuracy, and, "
+        "The analyses of Leousi: uncertainty as a stand-in for a slice's accuracy, and, "
         "if the sweep was run, both under perturbation.",
         [
             leousi.correlations(evaluation),

@@ -74,7 +74,7 @@ def markdown_text(text: str) -> str:
 
 def cell_text(cell: Cell) -> str:
     if isinstance(cell, Estimate):
-        return cell.text(_form(cell.value))
+        return cell.text(_form(max(map(abs, cell))))
     if isinstance(cell, float):
         return "none" if math.isnan(cell) else f"{cell:{_form(cell)}}"
     return str(cell)
@@ -84,12 +84,12 @@ def _form(value: float) -> str:
     """About three digits."""
     size = abs(value)
     if 0 < size < 0.01:
-        return ".5f"
+        return ".4f"
     return ".0f" if size >= 100 else ".1f" if size >= 10 else ".2f" if size > 1 else ".3f"
 
 
 def _flattened(row: Mapping[str, Cell]) -> dict[str, str]:
-    flat = {}
+    flat: dict[str, str] = {}
     for column, cell in row.items():
         if isinstance(cell, Estimate):
             names = (column, f"{column}, low", f"{column}, high")

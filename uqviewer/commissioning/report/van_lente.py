@@ -19,10 +19,11 @@ from uqviewer.commissioning.summaries import (
 from uqviewer.commissioning.tuning import undecided_mi, unusual_scans
 from uqviewer.imaging.arrays import Array
 from uqviewer.triage.pixels import MEASURE_TITLES, PEAK_NATS
+from uqviewer.triage.profile import PixelMeasure
 
-HER_MEASURE = "van_lente_entropy"
+HER_MEASURE: PixelMeasure = "van_lente_entropy"
 #: Hers run from 0.30 to 0.36.
-THRESHOLDS = {
+THRESHOLDS: dict[PixelMeasure, tuple[float, ...]] = {
     HER_MEASURE: (0.05, 0.1, 0.15, 0.2, 0.25, 0.30, 0.31, 0.32, 0.33, 0.34, 0.35, 0.36),
     "binary_entropy": (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.65, 0.68),
 }
