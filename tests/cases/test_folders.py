@@ -67,6 +67,17 @@ def test_a_list_needs_no_series_where_the_contours_name_it_and_the_adc_comes_alo
 
 
 @with_plastimatch
+def test_patients_whose_series_share_a_folder_may_be_in_different_splits(tmp_path):
+    rows = ["patient,split,image,label"]
+    for seed, split in enumerate(["train", "test"]):
+        label = export(tmp_path / "mr" / split, tmp_path / split, seed, split)
+        rows.append(f"{split},{split},mr,{label}")
+    (tmp_path / "cases.csv").write_text("\n".join(rows))
+    scans = [case.load(PELVIC, WANTED)[0].voxels for case in read_cases(tmp_path)]
+    assert np.array_equal(scans, [noise(0), noise(1)])
+
+
+@with_plastimatch
 def test_where_structures_overlap_the_earlier_has_the_voxel(tmp_path):
     export(tmp_path / "mr", tmp_path / "rs", 0, "A")
     _, labels = read_cases(tmp_path)[0].load(structures("CTV", "Body"), WANTED)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +14,8 @@ from uqviewer.cases.naming import Names, labels_of
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import Contours
-from uqviewer.formats.series import Series
-from uqviewer.formats.study import Study, open_study
+from uqviewer.formats.series import Series, Study
+from uqviewer.formats.study import is_volume_file, open_study
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
@@ -64,24 +65,37 @@ class Case:
         except UQViewerError as error:
             raise UQViewerError(f"{self.place}: {error}") from error
 
+    def with_series(self) -> "Case":
+        """With the series that its RTSTRUCT or SEG was drawn on, if the source names none."""
+        if self.series or not self.label or is_volume_file(self.label.name):
+            return self
+        # What cannot be read is reported when the case is loaded.
+        with suppress(UQViewerError):
+            drawn_on = open_contours(self.label).series_uids - {""}
+            listed = self.open_study(self.image).series
+            ids = [each.id for each in listed if each.identity.series_uid in drawn_on]
+            if len(ids) == 1:
+                return replace(self, series=ids[0])
+        return self
+
     def _load(self, structures: Sequence[str], wanted: InputSettings) -> tuple[Scan, Labels]:
-        contours = open_contours(self.label) if self.label and self.split != FOREIGN else None
-        scan = self._scan(wanted, contours.series_uids if contours else frozenset())
+        scan = self._scan(wanted)
         if self.stored:
             contours = self.stored(scan)
-        if contours is None:
+        elif self.label and self.split != FOREIGN:
+            contours = open_contours(self.label)
+        else:
             return scan, np.zeros(scan.grid.shape, np.uint8)
         return scan, labels_of(drawing_of(contours, self.numbering), structures, self.names, scan)
 
-    def _scan(self, wanted: InputSettings, drawn_on: frozenset[str]) -> Scan:
+    def _scan(self, wanted: InputSettings) -> Scan:
         own: Channel | None = Channel(self.image, self.series)
         if self.scan_among_channels:
             own = self._channel(wanted.contrast)
         if own is None:
             raise self._lacks(wanted.contrast)
         study = self.open_study(own.path)
-        ids = [each.id for each in study.series if each.identity.series_uid in drawn_on - {""}]
-        series = choose_series(study, wanted, own.series or (ids[0] if len(ids) == 1 else None))
+        series = choose_series(study, wanted, own.series)
         companions = [self._companion(study, series, wanted, each) for each in wanted.companions]
         return replace(series.load(), companions=tuple(each.load() for each in companions))
 

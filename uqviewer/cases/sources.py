@@ -18,6 +18,7 @@ from uqviewer.cases.splits import split_by_patient
 from uqviewer.cases.table import read_table
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
+from uqviewer.formats.files import unreadable
 from uqviewer.formats.study import open_study
 from uqviewer.review.store.store import Store
 
@@ -30,16 +31,22 @@ LISTINGS_KEPT = 16
 
 def read_cases(source: str | os.PathLike[str], names: Names | None = None) -> list[Case]:
     """Every case gets a split. A file that is missing or broken fails only as its case loads."""
-    found = _cases(Path(source))
+    try:
+        found = _cases(Path(source))
+    except OSError as error:
+        raise unreadable(error.filename or source, error) from error
     if not found:
-        raise UQViewerError(f"{source} holds no labelled scans; check the path.")
+        raise UQViewerError(
+            f"{source} holds no labelled scans; give a CSV list of them, a folder with a "
+            f"{DESCRIPTION_FILE}, or a folder of DICOM with RTSTRUCT."
+        )
     listing = lru_cache(LISTINGS_KEPT)(open_study)
     totals, seen = Counter(case.name for case in found), Counter[str]()
     cases = []
     for case in found:
         seen[case.name] += 1
         name = f"{case.name} ({seen[case.name]})" if totals[case.name] > 1 else case.name
-        cases.append(replace(case, name=name, names=names or {}, open_study=listing))
+        cases.append(replace(case, name=name, names=names or {}, open_study=listing).with_series())
     return split_by_patient(cases)
 
 
@@ -81,6 +88,8 @@ def _cases(path: Path) -> list[Case]:
     if path == Path(REVIEWS) and not path.exists():
         return approved_reviews(Store())
     if not path.is_dir():
+        if path.suffix.lower() == ".zip":
+            raise UQViewerError(f"{path} is a zip; unpack it and give the folder.")
         return read_dataset(path) if path.suffix.lower() == ".json" else read_table(path)
     for name in (LIST_FILE, DESCRIPTION_FILE):
         for file in path.iterdir():
