@@ -19,7 +19,7 @@ class Settings(Document):
     ("name", "text"),
     [
         ("a.json", '\ufeff{"Limits": {"CTV": {"Lowest Dice": 0.5}}}\r\n'),
-        ("a.TOML", "[LIMITS.CTV]\r\nlowest-dice = 0.5"),
+        ("a.TOML", "format_version = '1'\r\n[LIMITS.CTV]\r\nlowest-dice = 0.5"),
     ],
 )
 def test_keys_are_read_as_people_type_them_and_names_are_left_alone(tmp_path, name, text):

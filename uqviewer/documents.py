@@ -49,10 +49,14 @@ class Document(BaseModel):
         if info.context != TYPED_BY_HAND or not isinstance(content, dict):
             return content
         ours = {key: re.sub(r"[ -]", "_", key.strip().lower()) for key in content}
-        return _once_each(
+        spelt = _once_each(
             (ours[key] if ours[key] in cls.model_fields else key, value)
             for key, value in content.items()
         )
+        # Other numbers may stand in quotes too.
+        if str(spelt.get("format_version")).isdecimal():
+            spelt["format_version"] = int(spelt["format_version"])
+        return spelt
 
 
 def read_text(path: Path, max_bytes: int) -> str:
