@@ -114,7 +114,7 @@ def main():
     runner = Runner(model, "auto", options.cache, lambda line: print(line, file=sys.stderr))
     evaluation = runner.run(trials_of(cases, options.short, not options.no_sweep), options.split)
     if options.report:
-        save_report(options.report, evaluation, profile)
+        save_report(options.report, evaluation, profile, overwrite=True)
     if options.short:
         print(one_row(evaluation, profile).markdown())
         return

@@ -59,7 +59,10 @@ def test_evaluate_writes_a_whole_report_and_goes_past_a_broken_case(cohort, tmp_
 def test_a_stopped_run_resumes_and_new_labels_need_no_new_run(
     cohort, tmp_path, reader, monkeypatch
 ):
-    command, predict = ("evaluate", cohort(3), "--out", tmp_path / "out"), reader.predict
+    command, predict = (
+        ("evaluate", cohort(3), "--out", tmp_path / "out", "--overwrite"),
+        reader.predict,
+    )
 
     def interrupted(*arguments):
         if reader.runs == 2:
@@ -70,6 +73,7 @@ def test_a_stopped_run_resumes_and_new_labels_need_no_new_run(
         patch.setattr(reader, "predict", interrupted)
         assert run(*command) == 130
     assert (run(*command), reader.runs) == (0, 3)
+    assert run(*command[:-1]) == 1
     before = rows_of(tmp_path / "out" / "accuracy_by_scan.csv")
     shutil.copy(tmp_path / "1-label.nii", tmp_path / "0-label.nii")
     assert (run(*command), reader.runs) == (0, 3)
@@ -79,6 +83,31 @@ def test_a_stopped_run_resumes_and_new_labels_need_no_new_run(
         cached.write_bytes(cached.read_bytes()[:100])
     assert (run(*command), reader.runs) == (0, 6)
     assert rows_of(tmp_path / "out" / "accuracy_by_scan.csv") == after
+
+
+@pytest.mark.parametrize(("labelled", "seen"), [(2, True), (1, False)])
+def test_one_labelled_structure_is_enough_even_if_the_model_misses_it(
+    cohort, tmp_path, labelled, seen
+):
+    cases = cohort(1)
+    image = nibabel.load(tmp_path / "0.nii")
+    labels = np.asarray(nibabel.load(tmp_path / "0-label.nii").dataobj)
+    voxels = image.get_fdata() * seen
+    nibabel.save(nibabel.Nifti1Image(voxels, image.affine), tmp_path / "scan.nii")
+    nibabel.save(
+        nibabel.Nifti1Image(labels * (labels == labelled), image.affine), tmp_path / "labels.nii"
+    )
+    cases.write_text("patient,image,label\nA,scan.nii,labels.nii")
+    names = ["CTV", "Bladder", "Rectum"]
+    mapping = [f"{name}={n if n == labelled else ''}" for n, name in enumerate(names, start=1)]
+    assert run("evaluate", cases, "--out", tmp_path / "out", "--names", *mapping) == 0
+    found = {
+        row["Measure"]: row[names[labelled - 1]]
+        for row in rows_of(tmp_path / "out" / "accuracy.csv")
+    }
+    assert (
+        float(found["Dice"]) > 0.8 if seen else (found["Dice"], found["HD95, mm"]) == ("0", "inf")
+    )
 
 
 def test_a_full_disk_is_not_blamed_on_the_cases(cohort, tmp_path, monkeypatch, capsys):

@@ -60,7 +60,7 @@ def test_the_drift_report_names_no_patient(reviews, tmp_path, monkeypatch, capsy
     assert "Too few for limits" in capsys.readouterr().out
     made = reviews(undecided_mi=[0.08, 0.09] * 10 + [0.3])
     monkeypatch.setattr(Store, "summaries", lambda store: made)
-    assert main(["drift", "--out", str(tmp_path)]) == 0
+    assert main(["drift", "--out", str(tmp_path), "--overwrite"]) == 0
     assert "the latest is above the limit" in capsys.readouterr().out
     assert (tmp_path / "drift.html").read_text("utf-8").count("<img") == 4
     assert not any("Secret" in file.read_text("utf-8") for file in tmp_path.iterdir())

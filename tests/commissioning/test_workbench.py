@@ -113,7 +113,9 @@ def test_every_tab_and_dial_draws_and_the_report_is_saved(user, bench, results, 
         bench.tabs.setCurrentIndex(tab)
         assert bench.tabs.currentWidget().findChild(QTableWidget).rowCount()
     press(bench, "Save report")
+    results.rename(tmp_path / "report.html")
     user.type_path(tmp_path)
+    assert "holds a report" in user.answer("Yes")
     user.wait(lambda: "The report is" in bench.status.text())
     assert "Unsaved changes to" in (tmp_path / "report.html").read_text("utf-8")
 

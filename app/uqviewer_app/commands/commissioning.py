@@ -20,7 +20,7 @@ say = partial(print, flush=True)
 def declare(add: AddCommand) -> None:
     command = add("evaluate", help="measure accuracy, flags and the verdict on labelled scans")
     _add_cohort(command, "test", "in DIR")
-    command.add_argument("--out", type=Path, required=True, metavar="DIR", help="report folder")
+    _add_report(command)
     command.add_argument(
         "--stress", action="store_true", help="add corrupted copies and a second seed"
     )
@@ -48,7 +48,7 @@ def declare(add: AddCommand) -> None:
     command.set_defaults(run=calibrate)
 
     command = add("drift", help="draw control charts of the stored reviews")
-    command.add_argument("--out", type=Path, required=True, metavar="DIR", help="report folder")
+    _add_report(command)
     add_model(command)
     command.set_defaults(run=drift)
 
@@ -57,7 +57,7 @@ def evaluate(options: Namespace) -> None:
     from uqviewer.cases.case import FOREIGN, TEST
     from uqviewer.commissioning.cohort import Runner
     from uqviewer.commissioning.report import accuracy, detection, flags
-    from uqviewer.commissioning.report.sections import facts, save_report
+    from uqviewer.commissioning.report.sections import REPORT_FILE, facts, save_report
     from uqviewer.commissioning.shifts import STRESS_SHIFTS, SWEEP_SHIFTS
     from uqviewer.commissioning.trials import cases_in, plan
     from uqviewer.formats.output import require_room
@@ -67,7 +67,7 @@ def evaluate(options: Namespace) -> None:
 
     model, sampling = open_model(options.model), Sampling(options.passes, options.seed)
     profile, cases = open_profile(model, options.profile), cases_of(options)
-    require_room(options.out, (), overwrite=True)
+    require_room(options.out, [REPORT_FILE], options.overwrite)
     usual, split = cases_in(cases, options.split, TEST)
     trials = plan(
         usual,
@@ -79,7 +79,7 @@ def evaluate(options: Namespace) -> None:
     )
     cache = options.cache or options.out / CACHE_FOLDER
     evaluation = Runner(model, options.device, cache, say).run(trials, split)
-    page = save_report(options.out, evaluation, profile)
+    page = save_report(options.out, evaluation, profile, options.overwrite)
     for name, fact in facts(evaluation, profile).items():
         say(f"{name}: {fact}")
     for make in (accuracy.accuracy, flags.slice_flags, flags.pixel_flags, detection.detection):
@@ -131,7 +131,9 @@ def drift(options: Namespace) -> None:
     model = open_model(options.model).settings
     section = drift_section(Store().summaries(), model.weights_sha256)
     facts = {"Model": f"{model.name}, SHA-256 {model.weights_sha256}"}
-    page = write_report(options.out / "drift.html", "Drift report", facts, [section])
+    page = write_report(
+        options.out / "drift.html", "Drift report", facts, [section], options.overwrite
+    )
     _show(section.tables[0])
     say(f"\nThe charts are in {page}.")
 
@@ -170,6 +172,11 @@ def _add_cohort(command: ArgumentParser, split: str, cache: str) -> None:
         help=f"where predictions are kept (default: {CACHE_FOLDER}, {cache})",
     )
     add_inference(command)
+
+
+def _add_report(command: ArgumentParser) -> None:
+    command.add_argument("--out", type=Path, required=True, metavar="DIR", help="report folder")
+    command.add_argument("--overwrite", action="store_true", help="replace an earlier report")
 
 
 def _percent(text: str) -> float:

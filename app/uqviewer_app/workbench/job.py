@@ -49,7 +49,15 @@ class EvaluationJob(QObject):
         # A desktop bundle's executable is the command line itself.
         launch = [] if getattr(sys, "frozen", False) else ["-P", "-m", "uqviewer_app"]
         models = [f"--model={member.folder}" for member in model.members or [model]]
-        arguments = ["evaluate", f"--out={self._out}", *models, *options, "--", cases]
+        arguments = [
+            "evaluate",
+            f"--out={self._out}",
+            "--overwrite",
+            *models,
+            *options,
+            "--",
+            cases,
+        ]
         self.process.start(sys.executable, [*launch, *arguments])
 
     def stop(self) -> None:

@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QCloseEvent
+from PySide6.QtGui import QCloseEvent, QShowEvent
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from uqviewer.commissioning import calibration
 from uqviewer.commissioning.charts import Place
 from uqviewer.commissioning.report.drift import drift_section
-from uqviewer.commissioning.report.sections import SECTIONS, facts, save_report
+from uqviewer.commissioning.report.sections import REPORT_FILE, SECTIONS, facts, save_report
 from uqviewer.commissioning.summaries import EVALUATION_FILE, Evaluation
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import safe_name
@@ -20,7 +20,7 @@ from uqviewer.triage.profile import Profile, open_profile, save_profile
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.widgets import button, message_box, plain_label, row
+from uqviewer_app.window.widgets import button, confirm, message_box, plain_label, row
 from uqviewer_app.workbench.cohort_bar import CohortBar
 from uqviewer_app.workbench.section_view import SectionView
 from uqviewer_app.workbench.tuner import Tuner
@@ -64,6 +64,12 @@ class Workbench(QWidget):
             job.failed.connect(self._complain)
         self.tabs.currentChanged.connect(lambda: self._guarded(self._draw_tab)())
         self._show_results(None)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Follow a profile that was loaded in the main window, unless tuning would be lost."""
+        current = self._session.model_profile
+        if self.profile == self._saved != current and self._session.model == self.model:
+            self._take(current)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.cohort.stop()
@@ -159,25 +165,31 @@ class Workbench(QWidget):
         profile = self.profile.named(self.name.text(), after=self._saved)
         self._use(save_profile(profile, path, overwrite=True))
 
-    def _use(self, profile: Profile) -> None:
+    def _take(self, profile: Profile) -> None:
         self._saved = self.profile = profile
         self.name.setText(profile.name)
-        self._draw_tab()
+        self._guarded(self._draw_tab)()
+
+    def _use(self, profile: Profile) -> None:
+        self._take(profile)
         self._session.use_profile(profile)
         self.status.setText(f"The main window now uses {profile.title}.")
 
     def _ask_to_save_report(self) -> None:
         self._ask("A folder for the report", self._write_report, Mode.Directory)
 
-    def _write_report(self, folder: Path) -> None:
-        if self.evaluation and not self.writing.busy:
+    def _write_report(self, folder: Path, overwrite: bool = False) -> None:
+        if (folder / REPORT_FILE).exists() and not overwrite:
+            replace = partial(self._write_report, folder, True)
+            confirm(self, "Replace the report?", f"{folder} holds a report.", "Replace", replace)
+        elif self.evaluation and not self.writing.busy:
             profile = self.profile
             if profile != self._saved:
                 # A report must not give a saved profile's name to other thresholds.
                 profile = profile.named(f"Unsaved changes to {self._saved.name}")
             self.status.setText("Writing the report…")
             self.writing.start(
-                partial(save_report, folder, self.evaluation, profile),
+                partial(save_report, folder, self.evaluation, profile, overwrite),
                 lambda page: self.status.setText(f"The report is {page}."),
             )
 

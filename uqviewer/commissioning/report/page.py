@@ -22,9 +22,10 @@ def write_report(
     title: str,
     facts: Mapping[str, str],
     sections: Sequence[Section],
+    overwrite: bool,
     others: Mapping[str, str] = {},
 ) -> Path:
-    """Replaces an earlier report there, whole or not at all. `others` are more files to write."""
+    """Whole or not at all. `others` are more files to write beside it."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["picture"] = _picture
     environment.tests["table"] = lambda item: isinstance(item, Table)
@@ -37,7 +38,7 @@ def write_report(
     tables = [table for section in sections for table in section.tables]
     # An earlier report's table must not pass for part of this one.
     stale = [table.file_name for table in tables if not table.rows]
-    with staged(path.parent, overwrite=True, retire=stale) as scratch:
+    with staged(path.parent, overwrite, retire=stale) as scratch:
         for name, text in {**others, path.name: page}.items():
             (scratch / name).write_text(text, encoding="utf-8")
         for table in tables:
@@ -58,7 +59,7 @@ def _picture(chart: Chart) -> str:
             for guide in guides:
                 draw(guide, color="#666666", linestyle="--", linewidth=0.8)
         axes.locator_params("x", nbins=6)
-        if chart.log_y:
+        if chart.log_y and any(series.y.any() for series in chart.series):
             axes.set_yscale("log", nonpositive="mask")
         if len(chart.series) > 1:
             figure.legend(loc="upper center", ncols=len(chart.series), frameon=False)

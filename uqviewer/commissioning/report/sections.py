@@ -19,7 +19,7 @@ REPORT_FILE = "report.html"
 PROFILE_COPY = f"report-{PROFILE_FILE}"
 
 
-def save_report(folder: Path, evaluation: Evaluation, profile: Profile) -> Path:
+def save_report(folder: Path, evaluation: Evaluation, profile: Profile, overwrite: bool) -> Path:
     """The page and its tables, with the evaluation and the profile that they came from."""
     # Matplotlib is slow to import, and the workbench shows sections without it.
     from uqviewer.commissioning.report.page import write_report
@@ -30,7 +30,12 @@ def save_report(folder: Path, evaluation: Evaluation, profile: Profile) -> Path:
     }
     sections = [make(evaluation, profile) for make in SECTIONS.values()]
     return write_report(
-        folder / REPORT_FILE, "Commissioning report", facts(evaluation, profile), sections, sources
+        folder / REPORT_FILE,
+        "Commissioning report",
+        facts(evaluation, profile),
+        sections,
+        overwrite,
+        sources,
     )
 
 
