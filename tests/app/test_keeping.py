@@ -96,7 +96,8 @@ def test_killing_the_window_loses_no_finished_stroke(case, profile):
             process.kill()
             lines += process.stdout.readlines()
         count, checksum = map(int, [line for line in lines if line.endswith(b"\n")][-1].split())
-        assert Store().load(dossier := dossier_of(case, profile, predicted=False))
+        dossier = dossier_of(case, profile, predicted=False)
+        assert Store().load(dossier)
         review = dossier.review
         # One more may have been saved before it could be printed.
         if len(review.done) == count + 1:

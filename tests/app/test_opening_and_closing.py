@@ -21,6 +21,7 @@ from tests.support.window import LEFT
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.messages import Draft, Finished
 from uqviewer.networks.folder import open_model
+from uqviewer_app.window.launch import report_fault
 from uqviewer_app.window.state import Run
 
 SMALL = make_grid((12, 32, 32), (3, 1, 1))
@@ -221,6 +222,19 @@ def test_a_loaded_profile_becomes_the_default(reviewer, model, profile, tmp_path
     assert not session.dossier.moved_thresholds()
     session.open(made_up_case(model, seed=1).scan)
     assert session.profile.name == "ours"
+
+
+def test_a_fault_is_told_to_the_user_and_its_log_names_nobody(reviewer, capsys):
+    try:
+        int(reviewer.session.scan.identity.patient_name)
+    except ValueError:
+        report_fault(reviewer.session, *sys.exc_info())
+    log = capsys.readouterr().err
+    assert "ValueError" in log
+    assert "Made Up" not in log + repr(reviewer.session.scan) + repr(
+        reviewer.session.dossier.summary()
+    )
+    assert "failed unexpectedly" in reviewer.window.viewer.note.text()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only X11 displays go stale")

@@ -215,6 +215,16 @@ def test_the_wheel_moves_an_edge_as_one_saved_undo_step(reviewer):
     assert np.array_equal(session.store.contours(session.dossier.key).labels, review.labels)
 
 
+def test_a_change_of_mind_is_one_edit_and_undo_reopens_the_finding(reviewer, case):
+    guide, review = reviewer.window.guide, reviewer.session.review
+    finding = go_to_the_thick_edge(reviewer)
+    reviewer.press("D", "A", "S", "Return")
+    assert len(review.done) == 1
+    reviewer.press("Ctrl+Z")
+    assert np.array_equal(review.labels, case.prediction.labels)
+    assert (finding, Status.OPEN) in guide.queue
+
+
 def test_an_offered_contour_never_undoes_a_later_stroke_unseen(reviewer):
     guide, review = reviewer.window.guide, reviewer.session.review
     finding = go_to_the_thick_edge(reviewer)
@@ -246,7 +256,7 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
     user.session.open(case.scan)
     user.deliver(case.prediction)
     go_to_the_thick_edge(user)
-    user.press("A", "Space", "Return")
+    user.press("A", "Space", "Return", "1")
     user.window.panel.thresholds.slices.slider.setValue(321)
     user.press("Ctrl+Return")
     labels = user.dialog(QDialog).findChildren(QLabel) + user.window.findChildren(QLabel)

@@ -67,6 +67,7 @@ def test_each_map_shows_its_own_values_on_a_fixed_scale(no_network, user, case):
         assert np.abs(shown_map(user) - 255 * values / top)[near].max() < 0.6
 
     user.drag(user.at(*FRONT_EDGE), user.at(42.1, 56), button=Qt.MouseButton.MiddleButton)
+    user.wait(lambda: "PE" in user.window.readout.text())
     assert "PE 0.693, MI 0.0100 nats, 1 \u2212 max softmax 0.500" in user.window.readout.text()
     user.session.open(made_up_case(user.session.model, seed=1).scan)
     assert is_grey(user.screen())
@@ -189,10 +190,10 @@ def test_an_earlier_fraction_is_compared_aligned_and_adopted(reviewer, model, ca
     earlier.trigger()
     assert panel.isVisible()
     assert "5.0 mm" in panel.aligned.text()
-    assert "CTV:  Dice 1.000,  +0.0 ml" in panel.table.text()
+    assert panel.figures[0] == ("CTV", "1.000", "+0.0 ml", "0.0 mm", "")
 
     panel.aligned.click()
-    assert "Centre 5.0 mm (5.0 left" in panel.table.text()
+    assert panel.figures[0][3:] == ("5.0 mm", "5.0 left, 0.5 front, 0.3 down")
     reviewer.press("Y")
     errors = shown_map(reviewer)
     assert (errors[60, 77], errors[60, 56], errors[60, 40]) == (1, 0, 2)

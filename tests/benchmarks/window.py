@@ -25,9 +25,9 @@ from uqviewer.imaging.scan import Scan
 from uqviewer.networks.folder import open_model
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.profile import open_profile
+from uqviewer_app.window.launch import start_application
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.theme import apply_theme
 
 PLANNING_SHAPE, PLANNING_SPACING_MM = (300, 512, 512), (1, 400 / 512, 400 / 512)
 WINDOW_SIZE, FRAMES, STARTS = (1920, 1080), 200, 7
@@ -138,7 +138,8 @@ def frames(user, clock):
 def footprint(pid):
     status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     handles = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-    return f"{int(status['VmRSS'].split()[0]) / 1024:.0f} MB, {int(status['Threads'])} threads, {handles} handles"
+    megabytes = int(status["VmRSS"].split()[0]) / 1024
+    return f"{megabytes:.0f} MB, {int(status['Threads'])} threads, {handles} handles"
 
 
 def many_scans(user, count):
@@ -173,13 +174,13 @@ def main():
             start_up()
         if options.part == "start":
             return
-        apply_theme(QApplication(["benchmark"]))
+        start_application()
         model = open_model()
         user = Driver(MainWindow(Session(model, open_profile(model), "auto")), wait_until)
         if options.part in (None, "scans"):
             many_scans(user, options.scans)
         if options.part in (None, "frames"):
-            frames(user, time.thread_time if options.cpu_time else time.perf_counter)
+            frames(user, time.process_time if options.cpu_time else time.perf_counter)
         user.dispose()
 
 

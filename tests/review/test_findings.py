@@ -59,7 +59,7 @@ def test_plain_checks_follow_the_contours(dossier):
     review.paint(voxels_of(7, slice(60, 64), slice(0, 5)), 1)
     review.finish_edit()
     assert checks(dossier, 1) == [
-        "CTV, slice 6: no contour here, though there is one above and below",
+        "CTV, slice 6: no contour here, but there is above and below",
         "CTV, slice 8: an island of 0.06 ml lies apart from the rest",
         "CTV, slice 8: it reaches the right of the scan, so part may be cut off",
     ]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from uqviewer.imaging.arrays import Array, Mask
+from uqviewer.imaging.boxes import bounding_box, corner, grown, is_empty
 from uqviewer.imaging.contours import outlines
 
 FAR_MM = 1000.0
@@ -46,8 +47,12 @@ def smooth_outlines(mask: Mask) -> list[Array]:
 
 def level_lines(values: Array, level: float) -> list[Array]:
     """Closed (row, column) lines round the values above a positive level."""
-    lines = contourpy.contour_generator(z=np.pad(values, 1), line_type="Separate").lines(level)
-    return [np.asarray(line)[:, ::-1] - 1 for line in lines]
+    box = bounding_box(values > level)
+    if is_empty(box):
+        return []
+    box = grown(box, (1, 1), values.shape)
+    generator = contourpy.contour_generator(z=np.pad(values[box], 1), line_type="Separate")
+    return [np.asarray(line)[:, ::-1] + corner(box) - 1 for line in generator.lines(level)]
 
 
 def highest(values: Array, count: int) -> Mask:

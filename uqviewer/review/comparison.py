@@ -27,16 +27,16 @@ class Difference:
     centre_shift_mm: tuple[float, float, float] | None
 
     @property
-    def shift_text(self) -> str:
+    def shift_text(self) -> tuple[str, str]:
+        """How far the centre has moved, and which way."""
         if self.centre_shift_mm is None:
-            return ""
+            return "", ""
         parts = [
             f"{abs(mm):.1f} {ways[mm > 0]}"
             for mm, ways in zip(self.centre_shift_mm, DIRECTIONS, strict=True)
             if abs(mm) >= 0.05
         ]
-        length = f"{math.hypot(*self.centre_shift_mm):.1f} mm"
-        return f"{length} ({', '.join(parts)})" if parts else length
+        return f"{math.hypot(*self.centre_shift_mm):.1f} mm", ", ".join(parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from uqviewer.review.alternatives import Alternative, alternatives
 from uqviewer.review.dossier import Dossier
+from uqviewer.review.edits import Edit
 from uqviewer.review.worklist import Status
 from uqviewer.triage.findings.finding import Finding
 from uqviewer_app import wording
@@ -28,6 +29,7 @@ class Guide(QObject):
         self.previewed: int | None = None
         self.taken: int | None = None
         self._choices_are_for: object = None
+        self._taken_edit: Edit | None = None
         session.scan_changed.connect(self._forget)
         session.review_changed.connect(self._refresh)
         session.run_changed.connect(self._follow_run)
@@ -64,7 +66,10 @@ class Guide(QObject):
     def accept(self) -> None:
         """The contour is right as it stands. Then on to the next finding."""
         if finding := self.current:
-            self._session.change(lambda dossier: dossier.worklist.accepted.add(finding.key))
+            self._session.end_stroke()
+            # If a correction is undone later, the finding must open again.
+            if self.status is Status.OPEN:
+                self._session.change(lambda dossier: dossier.worklist.accepted.add(finding.key))
             self.step(1)
 
     def reopen(self) -> None:
@@ -81,7 +86,12 @@ class Guide(QObject):
         choice = self.choices[number]
 
         def take(dossier: Dossier) -> None:
-            choice.take(dossier.review)
+            review = dossier.review
+            review.require_unlocked(choice.label)
+            # A change of mind gives back what the last choice took from other structures.
+            if self.taken is not None and review.done and review.done[-1] is self._taken_edit:
+                review.undo()
+            self._taken_edit = review.done[-1] if choice.take(review) else None
             # The other choices cover the same zone, so they stay on offer.
             self.taken, self._choices_are_for = number, self._state(dossier)
 
@@ -92,7 +102,7 @@ class Guide(QObject):
         self.changed.emit()
 
     def _forget(self) -> None:
-        self.current = None
+        self.current = self._taken_edit = None
 
     def _follow_run(self) -> None:
         if self._session.run is not self._run:
@@ -100,7 +110,7 @@ class Guide(QObject):
             self._refresh()
 
     def _state(self, dossier: Dossier) -> object:
-        return self.current, dict(dossier.review.versions)
+        return self.current, dict(dossier.review.versions), set(dossier.review.locked)
 
     def _refresh(self) -> None:
         dossier = self._session.dossier

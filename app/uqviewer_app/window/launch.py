@@ -4,10 +4,13 @@ import os
 import signal
 import sys
 import tempfile
+import traceback
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from types import TracebackType
 
 from PySide6.QtCore import Qt, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
@@ -73,7 +76,17 @@ def run_window(
             window.showMaximized()
             start(window.files)
             _close_on_signals(window)
+            sys.excepthook = partial(report_fault, session)
             application.exec()
+
+
+def report_fault(
+    session: Session, kind: type[BaseException], _: BaseException, trace: TracebackType | None
+) -> None:
+    """Qt carries on after a fault, so the user must hear of it. Its text could name a patient."""
+    traceback.print_tb(trace)
+    print(kind.__name__, file=sys.stderr)
+    session.noted.emit(f"That failed unexpectedly ({kind.__name__}); check the contours.")
 
 
 def _close_on_signals(window: MainWindow) -> None:

@@ -27,7 +27,15 @@ from uqviewer_app.window.panels.side_panel import SidePanel
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.views.viewer import Viewer
 from uqviewer_app.window.welcome import Welcome
-from uqviewer_app.window.widgets import button, column, icon, message_box, plain_label, row
+from uqviewer_app.window.widgets import (
+    button,
+    column,
+    icon,
+    message_box,
+    plain_label,
+    refuse_focus,
+    row,
+)
 
 # The side panel's share of the window's width, and its limits.
 PANEL_SHARE, PANEL_WIDTHS = 0.21, (340, 460)
@@ -133,8 +141,8 @@ class MainWindow(QMainWindow):
     def _review_page(self) -> QWidget:
         self._alert.setObjectName("alert")
         retry = button("Try again", self.session.autosave.save, "glass")
-        self._alert.setLayout(row(self.unsaved, retry, margins=(14, 5, 12, 5)))
-        self._alert.layout().setStretch(0, 1)  # type: ignore[union-attr]
+        self._alert.setLayout(alert := row(self.unsaved, retry, margins=(14, 5, 12, 5)))
+        alert.setStretch(0, 1)
         self._alert.hide()
         images = column(self.bar, self.viewer, self.strip, spacing=0)
         images.setStretch(1, 1)
@@ -146,6 +154,7 @@ class MainWindow(QMainWindow):
         page = QWidget()
         page.setLayout(whole := column(header, self._alert, body, spacing=0))
         whole.setStretch(2, 1)
+        refuse_focus(page)
         return page
 
     def _close_regardless(self) -> None:

@@ -29,7 +29,7 @@ from uqviewer_app.window.autosave import Autosave
 from uqviewer_app.window.runner import Runner
 from uqviewer_app.window.state import Overlay, Run, View
 
-WINDOW_PERCENTILES = (0.5, 99.0)
+WINDOW_PERCENTILES = (0.5, 98.0)
 # What the pointer changes in passing. Anything else ends a stroke.
 COSMETIC = {"row", "column", "levels", "opacity"}
 
@@ -263,6 +263,7 @@ class Session(QObject):
             done = work(self.dossier) is not False
         except UQViewerError as error:
             self.dossier.review.abandon_edit()
+            self._changed()
             self.noted.emit(str(error))
             return False
         self._commit()
@@ -326,5 +327,9 @@ class Session(QObject):
 def _usual_levels(scan: Scan) -> tuple[float, float]:
     voxels = scan.voxels.ravel()
     # An odd stride does not keep to the same few columns.
-    low, high = np.percentile(voxels[:: len(voxels) // 100_000 | 1], WINDOW_PERCENTILES).tolist()
+    sample = voxels[:: len(voxels) // 100_000 | 1].astype(float)
+    darkest, brightest = WINDOW_PERCENTILES
+    # The air round the patient may fill most of a planning scan.
+    body = sample[sample >= min(sample.mean(), sample.max())]
+    low, high = float(np.percentile(sample, darkest)), float(np.percentile(body, brightest))
     return low, high if high > low else low + max(1.0, abs(low))

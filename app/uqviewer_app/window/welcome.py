@@ -38,7 +38,7 @@ class Welcome(QWidget):
         drop.setLayout(column(invitation, kinds, buttons, spacing=4, margins=(20, 34, 20, 34)))
 
         self.recent = ReviewList(session, files)
-        self.recent.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.recent.itemActivated.connect(self.recent.open_chosen)
         self.recent.setCursor(Qt.CursorShape.PointingHandCursor)
         self.recent.itemClicked.connect(self.recent.open_chosen)
         self.note = plain_label(role="muted", wrap=True)

@@ -80,16 +80,22 @@ def restyle(widget: QWidget, name: str, value: object) -> None:
         widget.update()
 
 
+def refuse_focus(parent: QWidget) -> None:
+    """The space bar and the arrows then stay with the image, whatever was clicked last."""
+    for child in parent.findChildren(QWidget):
+        if child.window() is parent.window():
+            child.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+
 def button(text: str, run: Callable[[], object], role: str = "") -> QPushButton:
-    """It takes no focus, so the space bar and the arrows stay with the image."""
-    made = QPushButton(text, focusPolicy=Qt.FocusPolicy.NoFocus)
+    made = QPushButton(text, autoDefault=False)
     made.setProperty("role", role)
     made.clicked.connect(lambda: run())
     return made
 
 
 def action_button(action: QAction, role: str, style: Qt.ToolButtonStyle) -> QToolButton:
-    made = QToolButton(focusPolicy=Qt.FocusPolicy.NoFocus, toolButtonStyle=style)
+    made = QToolButton(toolButtonStyle=style)
     made.setDefaultAction(action)
     made.setProperty("role", role)
     return made
@@ -149,7 +155,7 @@ class Slider(QSlider):
     """Only the user's drags call `moved`. The wheel, which scrolls slices, never moves it."""
 
     def __init__(self, step: float, moved: Callable[[float], object]) -> None:
-        super().__init__(Qt.Orientation.Horizontal, focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__(Qt.Orientation.Horizontal)
         self._step = step
         self.valueChanged.connect(lambda steps: moved(round(steps * step, 6)))
 
@@ -164,9 +170,6 @@ class Slider(QSlider):
 
 class Choice(QComboBox):
     """The wheel never changes it."""
-
-    def __init__(self) -> None:
-        super().__init__(focusPolicy=Qt.FocusPolicy.NoFocus)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()

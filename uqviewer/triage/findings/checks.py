@@ -69,7 +69,7 @@ def _parts(mask: Mask, grid: Grid) -> Iterator[Fault]:
         bridged[below + 1 : above] = mask[below] & mask[above]
         skipped = np.zeros_like(mask)
         skipped[below + 1 : above] = mask[below] | mask[above]
-        matter = "no contour here, though there is one above and below"
+        matter = "no contour here, but there is above and below"
         yield _fault(Kind.SKIPPED_SLICE, matter, skipped)
     # What only a skipped slice separates has been reported once already.
     parts, count = ndimage.label(bridged, np.ones((3, 3, 3)))

@@ -27,7 +27,9 @@ class ReviewList(QTreeWidget):
     opening = Signal()
 
     def __init__(self, session: Session, files: Files) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True)
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
         self._session, self._files = session, files
         self.summaries: list[ReviewSummary] = []
         #: Why the store cannot be read.

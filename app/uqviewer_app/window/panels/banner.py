@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QProgressBar
+from PySide6.QtWidgets import QFrame, QProgressBar, QSizePolicy
 
 from uqviewer.imaging.counting import counted
 from uqviewer.inference.prediction import Sampling
@@ -13,7 +13,8 @@ from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
 from uqviewer_app.window.widgets import Line, button, column, plain_label, restyle, row
 
-HEIGHT = 54
+# There is room for two lines under the title.
+HEIGHT, DETAIL_HEIGHT = 58, 30
 NO_VERDICT = "No verdict from the model"
 
 
@@ -23,16 +24,20 @@ class Banner(QFrame):
         self.setObjectName("banner")
         self.setFixedHeight(HEIGHT)
         self._session, self._run = session, run
-        self.title, self.detail = Line("title"), Line()
+        self.title, self.detail = Line("title"), plain_label(role="figures", wrap=True)
+        self.detail.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.detail.setMaximumHeight(DETAIL_HEIGHT)
+        self.detail.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.score = plain_label(role="small")
         self.score.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.progress = QProgressBar(maximum=100, textVisible=False)
         self.progress.setFixedWidth(200)
         self.button = button("", self._cancel_or_run, "glass")
         self.details = button("Details", lambda: show_verdict(self.window(), session), "glass")
-        words = column(None, self.title, self.detail, None, spacing=2)
+        words = column(None, self.title, self.detail, None, spacing=1)
         parts = words, self.score, self.progress, self.button, self.details
-        self.setLayout(row(*parts, spacing=14, margins=(16, 0, 12, 0)))
+        self.setLayout(layout := row(*parts, spacing=14, margins=(16, 0, 12, 0)))
+        layout.setStretch(0, 1)
         session.run_changed.connect(self._refresh)
         session.review_changed.connect(self._refresh)
 
@@ -54,9 +59,7 @@ class Banner(QFrame):
             title = wording.VERDICT_TITLES[verdict.level]
             if others:
                 title += f"  ({counted(len(verdict.reasons), 'reason')})"
-                self.details.setText("All reasons")
-            else:
-                self.details.setText("Details")
+            self.details.setText("All reasons" if others else "Details")
             if session.run is Run.FAILED:
                 first = f"The new run failed. {session.runner.failure}"
             elif not session.is_up_to_date:

@@ -97,7 +97,7 @@ class DisplayBar(QFrame):
 
 
 def _menu_button(text: str, role: str, actions: Actions, *shorts: str) -> QToolButton:
-    made = QToolButton(focusPolicy=Qt.FocusPolicy.NoFocus)
+    made = QToolButton()
     made.setText(text)
     made.setProperty("role", role)
     made.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)

@@ -18,7 +18,7 @@ PICTURE_HEIGHT, LINE = 74, 14
 
 class ChoiceTile(QAbstractButton):
     def __init__(self, session: Session, guide: Guide, number: int) -> None:
-        super().__init__(focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__()
         self._session, self._guide, self._number = session, guide, number
         self._choice: Alternative | None = None
         self._picture = QImage()

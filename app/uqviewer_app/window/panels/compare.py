@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QMenu, QPushButton, QScrollArea, QWidget
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QMenu, QPushButton, QScrollArea, QWidget
 
 from uqviewer.errors import UQViewerError
 from uqviewer.review.summary import ReviewSummary
@@ -17,22 +18,25 @@ INVITATION = (
     "Lay other contours over these: an earlier fraction that was reviewed here, or a file. "
     "You can then align them, see where they differ, and adopt them as the start."
 )
+HEADINGS: tuple[str, ...] = ("", "DICE", "VOLUME", "CENTRE", "")
 
 
 class ComparePanel(QScrollArea):
     def __init__(self, session: Session, actions: Actions) -> None:
-        super().__init__(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__(widgetResizable=True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._session = session
         self.fractions = QMenu(self)
         self.fractions.aboutToShow.connect(self._list_fractions)
-        earlier = QPushButton("Earlier fraction", focusPolicy=Qt.FocusPolicy.NoFocus)
+        earlier = QPushButton("Earlier fraction")
         earlier.setMenu(self.fractions)
         from_file = [button("From a file…", each.trigger) for each in actions.named("Compare")]
         self.title = plain_label(wrap=True)
-        self.aligned = QCheckBox(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.aligned = QCheckBox()
         self.aligned.clicked.connect(lambda on: self._trying(partial(self._align, on)))
-        self.table = plain_label(role="figures", wrap=True)
+        self.figures: list[tuple[str, ...]] = []
+        self._table = QGridLayout()
+        self._table.setVerticalSpacing(3)
         self.adopt = button("Adopt", lambda: self._trying(self._adopt))
         self.adopt.setToolTip("Replace the unlocked structures with these contours")
         error_map = action_button(
@@ -40,13 +44,16 @@ class ComparePanel(QScrollArea):
         )
         self._details = QWidget()
         buttons = row(error_map, self.adopt, button("Close", session.stop_comparing), spacing=6)
-        self._details.setLayout(column(self.aligned, buttons, self.table))
+        self._details.setLayout(column(self.aligned, buttons, self._table))
         content = QWidget()
         sources = row(earlier, *from_file, spacing=6)
         content.setLayout(column(sources, self.title, self._details, None, margins=(4, 10, 4, 0)))
         self.setWidget(content)
         session.compared.connect(self._refresh)
         session.review_changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
 
     def _list_fractions(self) -> None:
         self.fractions.clear()
@@ -86,21 +93,33 @@ class ComparePanel(QScrollArea):
         session, other = self._session, self._session.comparison
         self._details.setVisible(bool(other))
         self.title.setText(f"Compared with {other.name}" if other else INVITATION)
-        if not (other and session.review):
+        if not (other and session.review and self.isVisible()):
             return
         moved = ": {:.1f} mm, {:.1f}°".format(*other.alignment) if other.alignment else ""
         self.aligned.setText(literal(f"Align rigidly on {session.structures[0].name}{moved}"))
         self.aligned.setChecked(bool(other.alignment))
-        lines = []
+        rows = [HEADINGS]
         for label, structure in enumerate(session.structures, start=1):
-            if difference := other.difference(session.review, label):
-                lines.append(
-                    f"{structure.name}:  Dice {difference.dice:.3f},  "
-                    f"{difference.volume_change_ml:+.1f} ml"
-                    + f"\nCentre {difference.shift_text}"
-                    * bool(difference.shift_text)
-                )
-        self.table.setText("\n\n".join(lines))
+            if found := other.difference(session.review, label):
+                dice, volume = f"{found.dice:.3f}", f"{found.volume_change_ml:+.1f} ml"
+                rows.append((structure.name, dice, volume, *found.shift_text))
+        self._fill(rows)
+
+    def _fill(self, rows: list[tuple[str, ...]]) -> None:
+        """Each row's last cell goes on a line of its own."""
+        while item := self._table.takeAt(0):
+            if old := item.widget():
+                old.hide()
+                old.deleteLater()
+        self.figures = rows[1:]
+        for n, (*cells, remark) in enumerate(rows):
+            for place, text in enumerate(cells):
+                role = "heading" if not n else "strong" * (not place)
+                align = Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag.AlignLeft
+                self._table.addWidget(plain_label(text, role), 2 * n, place, align)
+            if n:
+                note = plain_label(remark, "small")
+                self._table.addWidget(note, 2 * n + 1, 0, 1, 4, Qt.AlignmentFlag.AlignRight)
 
 
 def _name(summary: ReviewSummary) -> str:

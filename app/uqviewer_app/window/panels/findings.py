@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 from uqviewer.imaging.counting import counted
 from uqviewer.review.alternatives import MOST_ALTERNATIVES
 from uqviewer.review.worklist import Status
+from uqviewer.triage.findings.finding import Kind
 from uqviewer_app import wording
 from uqviewer_app.window.guide import Guide
 from uqviewer_app.window.panels.choice_tile import ChoiceTile
@@ -26,6 +27,13 @@ Align = Qt.AlignmentFlag
 Index = QModelIndex | QPersistentModelIndex
 ROW_HEIGHT = 40
 SELECTED, HOVERED, DONE = "#26384a", "#20262f", "#6fcf97"
+
+ADVICE = {
+    Kind.EDGE: "Shift+wheel at the contour moves the edge.",
+    Kind.SKIPPED_SLICE: "Press I to fill it in from the slices above and below.",
+    Kind.ISLAND: "Press A to remove it, or K to keep only the largest part.",
+    Kind.CUT_OFF: "Accept it if the part that matters is in the scan.",
+}
 
 
 class _Rows(QStyledItemDelegate):
@@ -79,7 +87,8 @@ class FindingsPanel(QWidget):
     def __init__(self, session: Session, guide: Guide) -> None:
         super().__init__()
         self._session, self._guide = session, guide
-        self.list = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, mouseTracking=True)
+        self.list = QListWidget()
+        self.list.setMouseTracking(True)
         self.list.setItemDelegate(_Rows(self, session, guide))
         self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.list.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
@@ -134,11 +143,9 @@ class FindingsPanel(QWidget):
     def _words(self) -> tuple[str, str]:
         guide, finding = self._guide, self._guide.current
         if finding:
-            advice = "Correct it with the tools, or accept it as it is."
-            if guide.choices:
+            advice = ADVICE.get(finding.kind, "Correct it with the tools, or accept it as it is.")
+            if guide.choices and finding.kind.is_doubt:
                 advice = "Take one by its key, or move the edge: Shift+wheel."
-            elif finding.kind.is_doubt:
-                advice = "Shift+wheel at the contour moves the edge."
             return f"{finding.text}.".replace(" mm", "\N{NO-BREAK SPACE}mm"), advice
         if self._session.run is Run.RUNNING and not guide.queue:
             return "Findings follow when the model has finished.", ""

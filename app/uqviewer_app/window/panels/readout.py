@@ -2,6 +2,8 @@
 
 import math
 
+from PySide6.QtCore import QTimer
+
 from uqviewer.imaging.arrays import Array
 from uqviewer.review.brush import Point
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
@@ -17,6 +19,8 @@ WHEN_SHOWN = {
     Overlay.TOTAL: "total {:.3f}",
     Overlay.LEAST_CONFIDENCE: "1 \u2212 max softmax {:.3f}",
 }
+# The maps' values cost as much as drawing one, so they wait until scrolling has paused.
+SETTLING_MS = 60
 
 
 class Readout(Line):
@@ -25,6 +29,8 @@ class Readout(Line):
         self._session, self._view = session, view
         self._point: Point | None = None
         self._planes: list[Array] = []
+        self._settling = QTimer(self, singleShot=True, interval=SETTLING_MS)
+        self._settling.timeout.connect(lambda: self.show_point(self._point))
         session.display_changed.connect(self._forget)
 
     def show_point(self, point: Point | None) -> None:
@@ -33,6 +39,7 @@ class Readout(Line):
 
     def _forget(self) -> None:
         self._planes = []
+        self._settling.start()
         self.show_point(self._point)
 
     def _describe(self, point: Point) -> str:
@@ -45,7 +52,7 @@ class Readout(Line):
             f"LPS {x:.1f}, {y:.1f}, {z:.1f} mm",
             f"Signal {scan.voxels[view.slice_index, row, column]:.5g}",
         ]
-        if focus := self._view.focus():
+        if not self._settling.isActive() and (focus := self._view.focus()):
             prediction, (_, rows, columns) = focus
             forms = ALWAYS | {k: form for k, form in WHEN_SHOWN.items() if k is view.overlay}
             self._planes = self._planes or [

@@ -10,7 +10,16 @@ from uqviewer_app import wording
 from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.guide import Guide
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.widgets import Line, column, icon, plain_label, restyle, row, swatch
+from uqviewer_app.window.widgets import (
+    Line,
+    column,
+    icon,
+    plain_label,
+    refuse_focus,
+    restyle,
+    row,
+    swatch,
+)
 
 ROW_HEIGHT, MOST_ROWS = 42, 4
 
@@ -29,7 +38,8 @@ class StructureRow(QFrame):
         self.interval.setToolTip("The range of 95% of the passes, before any edit")
         for each in (self.volume, self.interval):
             each.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.lock = QToolButton(focusPolicy=Qt.FocusPolicy.NoFocus, iconSize=QSize(16, 16))
+        self.lock = QToolButton()
+        self.lock.setIconSize(QSize(16, 16))
         self.lock.setProperty("role", "icon")
         self.lock.setToolTip("Lock or unlock  (Shift+L)")
         self.lock.clicked.connect(lambda: editor.toggle_lock(label))
@@ -68,7 +78,7 @@ class StructureRow(QFrame):
 
 class StructureList(QScrollArea):
     def __init__(self, session: Session, editor: Editor, guide: Guide) -> None:
-        super().__init__(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__(widgetResizable=True)
         self._session, self._editor, self._guide = session, editor, guide
         self.rows: list[StructureRow] = []
         self._build()
@@ -84,6 +94,7 @@ class StructureList(QScrollArea):
         content = QWidget()
         content.setLayout(column(*self.rows, spacing=2))
         self.setWidget(content)
+        refuse_focus(self)
         self.setFixedHeight(min(len(self.rows), MOST_ROWS) * (ROW_HEIGHT + 2))
         self._refresh()
         self._show_chosen()

@@ -12,7 +12,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QTransform
 
 from uqviewer.imaging.arrays import Array, Labels, Mask
-from uqviewer.imaging.boxes import Box
+from uqviewer.imaging.boxes import Box, bounding_box, corner
 from uqviewer.imaging.shapes import smooth_outlines
 from uqviewer.imaging.structures import Structures
 
@@ -48,8 +48,10 @@ def mask_path(mask: Mask, corner: Sequence[float] = (0, 0)) -> QPainterPath:
 def label_outlines(
     plane: Labels, structures: Structures, width: float = 1.7, dashes: tuple[float, ...] = ()
 ) -> list[Outline]:
+    box = bounding_box(plane)
+    part, start = plane[box], corner(box).tolist()
     return [
-        Outline(mask_path(plane == label), structure.colour, width, dashes, halo=not dashes)
+        Outline(mask_path(part == label, start), structure.colour, width, dashes, halo=not dashes)
         for label, structure in enumerate(structures, start=1)
     ]
 
@@ -79,7 +81,9 @@ def draw_outlines(painter: QPainter, to_device: QTransform, outlines: Iterable[O
 
 def grey_picture(plane: Array, levels: tuple[float, float]) -> QImage:
     low, high = levels
-    grey = np.ascontiguousarray(((plane - low) * (255 / (high - low))).clip(0, 255), np.uint8)
+    scaled = np.subtract(plane, low, order="C")
+    scaled *= 255 / (high - low)
+    grey = scaled.clip(0, 255, out=scaled).astype(np.uint8)
     # The format that Qt scales fastest. Converting also frees the picture from the array.
     return _image(grey, QImage.Format.Format_Grayscale8).convertToFormat(QImage.Format.Format_RGB32)
 

@@ -30,7 +30,6 @@ class PlaneView(pg.GraphicsView):  # type: ignore[misc]
         self.box = pg.ViewBox(enableMouse=False, enableMenu=False, invertY=axis == 0)
         self.box.disableAutoRange()
         self.setCentralItem(self.box)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         #: Whether the user has zoomed or panned since the scan was opened.
         self.is_placed = False
@@ -48,8 +47,8 @@ class PlaneView(pg.GraphicsView):  # type: ignore[misc]
 
     def to_device(self) -> QTransform:
         """From image coordinates to those of the viewport."""
-        transform: QTransform = self.box.childTransform() * self.box.sceneTransform()
-        return transform * self.viewportTransform()
+        to_scene = self.box.childTransform() * self.box.sceneTransform()
+        return QTransform(to_scene * self.viewportTransform())
 
     def to_point(self, position: QPointF) -> Point:
         place = self.to_device().inverted()[0].map(position)

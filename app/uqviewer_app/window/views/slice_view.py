@@ -48,8 +48,12 @@ class SliceView(PlaneView):
         self._opacity = 1.0
         self._focus: tuple[Prediction, Prediction, Box] | None = None
         self._cursor: Point | None = None
-        for signal in (session.display_changed, session.runner.drafted, guide.changed):
-            signal.connect(self.redraw)
+        self._others: list[Outline] | None = None
+        self._shown: tuple[object, ...] = ()
+        for signal in (session.review_changed, session.compared, session.runner.drafted):
+            signal.connect(self._redraw_outlines)
+        guide.changed.connect(self.redraw)
+        session.display_changed.connect(self._follow)
         session.display_changed.connect(self._show_tool)
         session.scan_changed.connect(self._drop_focus)
         editor.drew.connect(self._drew)
@@ -71,10 +75,10 @@ class SliceView(PlaneView):
         view, review = self.session.view, self.session.review
         picture = drawing.grey_picture(self.plane(scan.voxels), view.levels)
         self.map, self._edited, self._beneath = None, QPainterPath(), []
-        self._is_contour_stale = True
         if review and not view.overlays_hidden:
             choices = self._choice_outlines(review)
-            self._beneath = self.other_outlines() + choices
+            self._others = self.other_outlines() if self._others is None else self._others
+            self._beneath = self._others + choices
             self._opacity = view.opacity * (BEHIND_CHOICES if choices else 1)
             if coloured := self._map(review):
                 self.map, colours = coloured
@@ -98,6 +102,21 @@ class SliceView(PlaneView):
             self._draw_legend(painter, area)
         self._draw_tools(painter, to_device)
         self._write_captions(painter, area)
+
+    def _redraw_outlines(self) -> None:
+        self._others, self._is_contour_stale = None, True
+        self.redraw()
+
+    def _follow(self) -> None:
+        """A slider or the wheel calls this many times a second, so only what changed is redone."""
+        view, profile = self.session.view, self.session.profile
+        outlined = view.slice_index, view.overlays_hidden
+        shown = outlined, view, profile.pixel_measure, profile.pixel_threshold
+        if shown[:1] != self._shown[:1]:
+            self._redraw_outlines()
+        elif shown != self._shown:
+            self.redraw()
+        self._shown = shown
 
     def _map(self, review: Review) -> tuple[Array, Array] | None:
         session, view = self.session, self.session.view
