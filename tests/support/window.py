@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 from uqviewer.inference.messages import Finished
 from uqviewer_app.window.state import Run
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
 

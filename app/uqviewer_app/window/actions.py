@@ -63,7 +63,7 @@ class Actions:
                 action.setToolTip(command.text.rstrip("…") + keys)
             if command.icon:
                 action.setIcon(icon(command.icon))
-                action.setIconVisibleInMenu(False)
+                action.setIconVisibleInMenu(not command.checked)
             action.triggered.connect(lambda _=False, command=command: self._run(command))
 
     def _run(self, command: Command) -> None:

@@ -22,7 +22,7 @@ from uqviewer.triage.pixels import (
 from uqviewer.triage.profile import Profile
 from uqviewer_app.window.state import Overlay, View
 
-# Mutual information could reach ln(classes), but even foreign scans seldom pass this.
+# Mutual information could reach ln(classes), but on that scale a usual scan would show nothing.
 MUTUAL_INFORMATION_TOP_NATS = 0.1
 # A variance has no ceiling. At this one, noise moves a logit by about 1.
 ALEATORIC_TOP = 1.0
