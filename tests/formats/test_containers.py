@@ -133,5 +133,4 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     command = [sys.executable, "-c", script, "a.nii", "a.mha", "a.zip", "dicom"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert ["the limit is" in line for line in done.stderr.splitlines()] == [True] * 4 + [False]
-    assert "big.dcm holds no contours" in done.stderr
+    assert ["the limit is" in line for line in done.stderr.splitlines()] == [True] * 5

@@ -330,6 +330,6 @@ class TestChoosing:
         self.write(tmp_path, 3, **adc)
         assert companions() == ["3"]
         self.write(tmp_path, 4, **adc)
-        with pytest.raises(ChoiceNeeded, match="--companion: 3 .*, 4"):
+        with pytest.raises(ChoiceNeeded, match=r"--companion: 3 .*, 4"):
             companions()
         assert companions(4) == ["4"]

@@ -16,6 +16,8 @@ Shape = tuple[int, int, int]
 MAX_VOXELS = 2**28
 # Headers round their direction cosines; anything past this is real shear.
 MAX_SHEAR_DEGREES = 0.1
+#: Of a unit cube.
+CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Grid:
 
     def matches(self, other: "Grid", tolerance_mm: float = 0.05) -> bool:
         """Whether both have the same voxels in the same places."""
-        corners = np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(self.shape) - 1)
+        corners = CORNERS * (np.array(self.shape) - 1)
         distance_mm = np.abs(self.to_patient_mm(corners) - other.to_patient_mm(corners)).max()
         return self.shape == other.shape and bool(distance_mm <= tolerance_mm)
 

@@ -149,10 +149,10 @@ class Files(QObject):
             dossier, earlier, self.study = session.dossier, self.study, study
             if not session.open(scan):
                 self.study = earlier
-            elif dossier and dossier is session.dossier and scan.companions:
-                # The same scan, read again for a model that needs more of its study.
-                if not (session.is_up_to_date or dossier.has_work):
-                    session.start_run()
+            # The same scan may have been read again, for a model that needs more of its study.
+            again = dossier and dossier is session.dossier and not dossier.has_work
+            if again and scan is session.scan and scan.companions and not session.is_up_to_date:
+                session.start_run()
 
         self.noted.emit("")
         self.unless_edits_are_lost(replace)

@@ -8,7 +8,7 @@ from uqviewer.formats.contours.regions import NOTHING, Patch
 from uqviewer.imaging.arrays import Array, Mask
 from uqviewer.imaging.boxes import box_grid, box_round, carried_box, corner, is_empty
 from uqviewer.imaging.contours import filled
-from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.grid import CORNERS, Grid
 
 # Planning systems round coordinates to 0.1 mm at worst.
 ROUNDING_MM = 0.15
@@ -27,7 +27,7 @@ def carried(mask: Mask, grid: Grid, onto: Grid) -> tuple[Patch, int]:
     forward = np.linalg.solve(onto.affine, grid.affine)
     whole = tuple(slice(0, size) for size in grid.shape)
     outside = 0
-    corners = np.indices((2, 2, 2)).reshape(3, -1) * (np.array(grid.shape)[:, None] - 1)
+    corners = (CORNERS * (np.array(grid.shape) - 1)).T
     if not _nearest(forward, corners, onto.shape)[1].all():
         for index, plane in enumerate(source.mask):
             points = np.insert(np.nonzero(plane), 0, index, axis=0)
@@ -48,7 +48,7 @@ def carried(mask: Mask, grid: Grid, onto: Grid) -> tuple[Patch, int]:
 
 def shares_voxels(grid: Grid, other: Grid) -> bool:
     """Whether both are parts of one lattice, in any axis order."""
-    corners = np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(grid.shape) - 1)
+    corners = CORNERS * (np.array(grid.shape) - 1)
     matrix = np.linalg.solve(other.affine, grid.affine)[:3]
     whole = np.rint(matrix)
     drift_mm = (np.c_[corners, np.ones(8)] @ (matrix - whole).T) * other.spacing_mm
@@ -58,12 +58,10 @@ def shares_voxels(grid: Grid, other: Grid) -> bool:
 
 def shares_field(grid: Grid, other: Grid) -> bool:
     """Whether both cover the same box in the patient, to within a voxel."""
-
-    def corners_mm(each: Grid) -> Array:
-        return each.to_patient_mm(np.indices((2, 2, 2)).reshape(3, -1).T * each.shape - 0.5)
-
-    apart_mm = np.linalg.norm(corners_mm(grid)[:, None] - corners_mm(other), axis=2)
-    return bool(apart_mm.min(axis=1).max() <= max(*grid.spacing_mm, *other.spacing_mm))
+    corners = other.to_indices(grid.to_patient_mm(CORNERS * grid.shape - 0.5))
+    apart = np.abs(corners[:, None] - (CORNERS * other.shape - 0.5))
+    voxel = np.abs(np.linalg.solve(other.affine, grid.affine)[:3, :3]).max(axis=1).clip(min=1)
+    return bool((apart < voxel).all(axis=2).any(axis=0).all())
 
 
 def lies_on_slices(points_mm: Array, normal: Array, grid: Grid) -> bool:

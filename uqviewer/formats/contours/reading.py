@@ -16,6 +16,8 @@ from uqviewer.formats.dicom.values import PREAMBLE_BYTES, read_dataset, starts_l
 from uqviewer.formats.files import File, is_zip
 from uqviewer.formats.study import is_volume_file, open_study
 
+MAX_BYTES = 2**30
+
 
 def open_contours(source: str | os.PathLike[str] | File) -> Contours:
     """An RTSTRUCT, a SEG or a label map; or a folder or zip that holds exactly one of them."""
@@ -25,6 +27,11 @@ def open_contours(source: str | os.PathLike[str] | File) -> Contours:
     with plain_errors(file):
         with file.open() as stream:
             is_dicom = starts_like_dicom(stream.read(PREAMBLE_BYTES))
+            if is_dicom and file.size(stream) > MAX_BYTES:
+                raise UQViewerError(
+                    f"{file.name} is too large for contours, where the limit is 1 GiB; "
+                    "choose an RTSTRUCT, a SEG or a label map."
+                )
         dataset = read_dataset(file) if is_dicom else None
         modality = text(dataset, "Modality") if dataset else ""
         if dataset and modality == "RTSTRUCT":

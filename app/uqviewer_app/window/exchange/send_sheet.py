@@ -52,7 +52,8 @@ class SendSheet(Sheet):
             ("Verdict", verdict),
         ):
             form.addRow(plain_label(title, "muted"), plain_label(text, wrap=True))
-        places = row(self.destination, button("Edit…", ask_for_settings))
+        self.edit = button("Edit…", ask_for_settings)
+        places = row(self.destination, self.edit)
         places.setStretch(0, 1)
         form.addRow(plain_label("To", "muted"), places)
         form.addRow(plain_label("As", "muted"), self.kind)
