@@ -215,6 +215,17 @@ def test_the_wheel_moves_an_edge_as_one_saved_undo_step(reviewer):
     assert np.array_equal(session.store.contours(session.dossier.key).labels, review.labels)
 
 
+def test_a_finding_is_accepted_only_while_it_is_in_sight(reviewer):
+    guide, finding = reviewer.window.guide, go_to_the_thick_edge(reviewer)
+    reviewer.press("Up", "Return")
+    assert (guide.current, guide.status) == (finding, Status.OPEN)
+    reviewer.press("Return")
+    assert (finding, Status.ACCEPTED) in guide.queue
+    guide.visit(finding)
+    reviewer.press("Shift+Return")
+    assert guide.status is Status.OPEN
+
+
 def test_a_change_of_mind_is_one_edit_and_undo_reopens_the_finding(reviewer, case):
     guide, review = reviewer.window.guide, reviewer.session.review
     finding = go_to_the_thick_edge(reviewer)

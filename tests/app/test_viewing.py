@@ -17,6 +17,7 @@ from uqviewer.triage.pixels import PixelFlag
 from uqviewer_app import wording
 from uqviewer_app.window.state import Overlay
 from uqviewer_app.window.views.captions import direction_letters
+from uqviewer_app.window.views.maps import ALEATORIC_TOP
 
 
 def shown_map(user):
@@ -59,8 +60,8 @@ def test_each_map_shows_its_own_values_on_a_fixed_scale(no_network, user, case):
     for command, values, top in (
         ("Predictive entropy", entropy, np.log(4)),
         ("Mutual information", 0.01 + 0 * entropy, 0.1),
-        ("Aleatoric variance", 0.25 + 0 * entropy, 1),
-        ("Total: entropy + aleatoric", 0.25 + entropy, 1 + np.log(4)),
+        ("Aleatoric variance", 0.25 + 0 * entropy, ALEATORIC_TOP),
+        ("Total: entropy + aleatoric", 0.25 + entropy, ALEATORIC_TOP + np.log(4)),
         ("1 \u2212 max softmax", 1 - probabilities.max(axis=0), 0.75),
     ):
         user.choose(command)

@@ -67,6 +67,10 @@ class Guide(QObject):
         """The contour is right as it stands. Then on to the next finding."""
         if finding := self.current:
             self._session.end_stroke()
+            if self.status is Status.OPEN and self._session.view.slice_index not in finding.slices:
+                self.visit(finding)
+                self._session.noted.emit("This is the finding. Press Enter again to accept it.")
+                return
             # If a correction is undone later, the finding must open again.
             if self.status is Status.OPEN:
                 self._session.change(lambda dossier: dossier.worklist.accepted.add(finding.key))

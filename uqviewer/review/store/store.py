@@ -134,7 +134,8 @@ class Keeper:
             if not resume and dossier.key in store.all_keys():
                 raise UQViewerError(
                     "The store holds an earlier review of this scan that could not be opened; "
-                    f"close the scan and open it again, or delete the review {dossier.key[:SHORT_KEY]}."
+                    "close the scan and open it again, or delete the review "
+                    f"{dossier.key[:SHORT_KEY]}."
                 )
         except UQViewerError:
             self.close()

@@ -39,7 +39,8 @@ def write(painter: QPainter, area: QRectF, align: Align, text: str, colour: str 
 
 def draw_scale(painter: QPainter, area: QRectF, scale: Scale, opacity: float) -> None:
     line = painter.fontMetrics().height()
-    panel = _panel(painter, area, BAR_WIDTH, 2 * line + 12)
+    width = max(BAR_WIDTH, painter.fontMetrics().horizontalAdvance(scale.title) + 2)
+    panel = _panel(painter, area, width, 2 * line + 12)
     bar = QRectF(panel.left(), panel.top() + line + 2, panel.width(), 8)
     painter.fillRect(bar, TISSUE)
     painter.setOpacity(opacity)

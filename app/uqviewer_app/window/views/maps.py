@@ -24,8 +24,8 @@ from uqviewer_app.window.state import Overlay, View
 
 # Mutual information could reach ln(classes), but on that scale a usual scan would show nothing.
 MUTUAL_INFORMATION_TOP_NATS = 0.1
-# A variance has no ceiling. At this one, noise moves a logit by about 1.
-ALEATORIC_TOP = 1.0
+# A variance has no ceiling. The shipped model's seldom passes this.
+ALEATORIC_TOP = 3.0
 # Colours fade in over this share of the scale, so that certain tissue stays visible.
 FADE_SHARE = 0.35
 

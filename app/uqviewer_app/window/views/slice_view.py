@@ -1,6 +1,7 @@
 """The transverse image with its maps, contours and tools."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
@@ -177,6 +178,8 @@ class SliceView(PlaneView):
         elif not session.prediction:
             return
         elif scale := maps.scale_of(view, session.profile):
+            if not view.all_structures and view.overlay is not Overlay.ALEATORIC:
+                scale = replace(scale, title=f"{session.structure_name} · {scale.title}")
             draw_scale(painter, area, scale, self._opacity)
         elif view.overlay is Overlay.FLAGS:
             draw_key(painter, area, list(maps.FLAG_STYLES.values()))
