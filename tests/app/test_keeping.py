@@ -9,8 +9,9 @@ import zlib
 import nibabel
 import numpy as np
 import pytest
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from tests.support.data import REPOSITORY
 from tests.support.dicom import write_series
@@ -22,6 +23,7 @@ from uqviewer_app.window.dialogs.reviews import ReviewsDialog
 from uqviewer_app.window.state import Run
 
 KILLS = 4
+SHIFT = Qt.KeyboardModifier.ShiftModifier
 
 
 def paint(user, row=60):
@@ -185,3 +187,32 @@ def test_reviews_are_searched_and_deleted_after_asking(reviewer):
         assert "Made Up, M-1" in reviewer.answer(answer)
         assert len(Store().summaries()) == left
     assert reviewer.session.scan is None
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_whatever_is_pressed_the_store_holds_what_is_on_screen(reviewer, case, seed):
+    random, session = np.random.default_rng(seed), reviewer.session
+    menus = reviewer.window.commands.menus
+    commands = [c for name in ("&Edit", "&Structure", "&View", "&Review") for c in menus[name] if c]
+    keys = [c.keys[0] for c in commands if c.keys and not c.text.endswith("…")]
+    keys += ["Space", "A", "D", "B", "Ctrl+Z"] * 3
+    session.set_reference(np.roll(case.prediction.labels, 3, axis=1), "shifted")
+    for _ in range(150):
+        place = reviewer.at(*random.uniform(30, 90, 2))
+        match random.integers(8):
+            case 0:
+                QTest.mousePress(reviewer.viewport, LEFT, pos=place)
+            case 1:
+                QTest.mouseMove(reviewer.viewport, place)
+            case 2:
+                QTest.mouseRelease(reviewer.viewport, LEFT, pos=place)
+            case 3:
+                reviewer.wheel(int(random.choice([-240, 120])), place, SHIFT)
+            case _:
+                reviewer.press(random.choice(keys))
+        QApplication.processEvents()
+        if not session.gesture:
+            stored = Store().contours(session.dossier.key)
+            assert np.array_equal(stored.labels, session.review.labels)
+    QTest.mouseRelease(reviewer.viewport, LEFT, pos=place)
+    assert len(session.review.history) > 3
