@@ -4,6 +4,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import tarfile
 import tomllib
 import venv
 from pathlib import Path
@@ -41,8 +42,12 @@ def main() -> None:
         shutil.copy(file, bundle)
     version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
     name = f"UQViewer-{version}-{platform.system().lower()}-{platform.machine()}"
-    kind = "zip" if sys.platform == "win32" else "gztar"
-    print(f"Built {bundle} and {shutil.make_archive(str(DIST / name), kind, DIST, bundle.name)}.")
+    if sys.platform == "win32":
+        shutil.make_archive(str(DIST / name), "zip", DIST, bundle.name)
+    else:
+        with tarfile.open(DIST / f"{name}.tar.gz", "w:gz", compresslevel=5) as archive:
+            archive.add(bundle, bundle.name)
+    print(f"The bundle and its archive are in {DIST}.")
 
 
 if __name__ == "__main__":

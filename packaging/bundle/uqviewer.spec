@@ -15,8 +15,7 @@ work, site = Path(workpath).parent, Path(sysconfig.get_path("purelib"))
 ours = [
     path.relative_to(site)
     for path in site.glob("uqviewer*/**/*")
-    # direct_url.json would record where this was built.
-    if path.is_file() and path.suffix != ".pyc" and path.name != "direct_url.json"
+    if path.is_file() and path.suffix != ".pyc"
 ]
 icon = str(work / "uqviewer.png")
 drawing = QImageReader(str(site / "uqviewer_resources/icons/uqviewer.svg"))
@@ -44,10 +43,10 @@ analysis = Analysis(
     hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
 )
 
-# PyTorch's own test programs, and Qt's plugins for embedded screens and for GTK, whose libraries
-# would clash with the desktop's own.
+# PyTorch's own test programs; the note of where this was built; and Qt's plugins for embedded
+# screens and for GTK, whose libraries would clash with the desktop's own.
 UNUSED = re.compile(
-    r"torch/(test/|bin/(?!torch_shm_manager))"
+    r"torch/(test/|bin/(?!torch_shm_manager))|.*/direct_url.json"
     r"|(.*/)?lib(qgtk3|qeglfs|Qt6EglF|qvnc|atk|cairo|datrie|fribidi|gbm|gdk|pango|pixman|thai)"
 )
 
