@@ -16,11 +16,10 @@ def cells(series: Series, wanted: InputSettings) -> tuple[str, ...]:
     size = f"{len(series.parts)} volumes" if series.parts else ""
     if series.grid:
         size = " × ".join(map(str, series.grid.shape[::-1]))
-    names = dict.fromkeys(filter(None, [identity.patient_name, identity.patient_id]))
     return (
         series.id,
         identity.description,
-        ", ".join(names),
+        identity.patient_title,
         identity.acquired,
         series.plane,
         size,

@@ -59,13 +59,13 @@ def test_the_browser_shows_pictures_and_reasons_and_preselects_what_fits(user, s
     user.window.files.open_path(study)
     chooser = user.dialog(SeriesChooser)
     rows = [chooser.tree.topLevelItem(n) for n in range(4)]
-    assert [row.isSelected() for row in rows] == [False, True, False, False]
-    assert (rows[0].text(1), rows[0].text(6)) == (
+    assert [row.isSelected() for row in rows] == [True, False, False, False]
+    assert (rows[2].text(1), rows[2].text(6)) == (
         markup,
         "No. The header says proton-density, not plain T2.",
     )
-    user.wait(lambda: rows[2].icon(0).pixmap(72).toImage().pixelColor(36, 36).red())
-    for row, usable, reason in ((rows[3], False, "missing a slice"), (rows[2], True, "")):
+    user.wait(lambda: rows[1].icon(0).pixmap(72).toImage().pixelColor(36, 36).red())
+    for row, usable, reason in ((rows[3], False, "missing a slice"), (rows[1], True, "")):
         QTest.mouseClick(
             chooser.tree.viewport(), LEFT, pos=chooser.tree.visualItemRect(row).center()
         )

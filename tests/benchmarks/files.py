@@ -33,16 +33,11 @@ def best_seconds(work):
     return min(times)
 
 
-def write_many(folder, count):
-    """Copies of a real header where there is one, since scanners' headers are far longer."""
-    grid = make_grid((SLICES_PER_SERIES, 16, 16))
-    real = sorted(DICOM.glob("prostatex_0001/dicom/*/6.0*/*"))
-    dataset = pydicom.dcmread(
-        real[0] if real else write_series(folder / "model", np.ones(grid.shape), grid)[0]
-    )
+def write_many(many, model, count):
+    dataset = pydicom.dcmread(model)
     dataset.set_pixel_data(np.ones((16, 16), np.uint16), "MONOCHROME2", 16)
     dataset.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
-    (many := folder / "many").mkdir()
+    many.mkdir()
     for n in range(count):
         number, index = divmod(n, SLICES_PER_SERIES)
         if not index:
@@ -50,11 +45,10 @@ def write_many(folder, count):
         dataset.SOPInstanceUID, dataset.InstanceNumber = generate_uid(), index + 1
         dataset.ImagePositionPatient = [0, 0, 3 * index]
         dataset.save_as(many / f"{n:05}.dcm")
-    return many, "real" if real else "made-up"
 
 
-def listing(folder, count):
-    many, kind = write_many(folder, count)
+def listing(folder, kind, model, count):
+    write_many(many := folder / kind, model, count)
     scan = SimpleITK.ImageSeriesReader.GetGDCMSeriesIDs
     assert len(api.open_study(many).series) == len(scan(str(many)))
     ours, theirs = best_seconds(lambda: api.open_study(many)), best_seconds(lambda: scan(str(many)))
@@ -98,7 +92,12 @@ def main():
     parser.add_argument("--files", type=int, default=5000)
     count = parser.parse_args().files
     with tempfile.TemporaryDirectory() as scratch:
-        listing(Path(scratch), count)
+        grid = make_grid((1, 16, 16))
+        listing(
+            Path(scratch), "short", *write_series(Path(scratch), np.ones(grid.shape), grid), count
+        )
+        for real in sorted(DICOM.glob("prostatex_0001/dicom/*/6.0*/*"))[:1]:
+            listing(Path(scratch), "Siemens", real, count)
         exporting(Path(scratch))
         cold_start(Path(scratch))
 

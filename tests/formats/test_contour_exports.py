@@ -11,11 +11,10 @@ from scipy import ndimage
 
 from tests.support.checkers import dciodvfy_errors, highdicom_masks, plastimatch_masks
 from tests.support.data import ALL_48_ORDERS, COHORT, DICOM, make_grid, needs
-from tests.support.dicom import dicom_scan, write_enhanced, write_series
+from tests.support.dicom import dicom_scan, load_only, write_enhanced, write_series
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import AUTOMATIC, MANUAL, Remarks
-from uqviewer.formats.nifti import read_nifti
 from uqviewer.formats.site import Site
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.orientation import AxisOrder
@@ -80,7 +79,7 @@ def test_highdicom_reads_random_masks_back_exactly(tmp_path, scan, seed):
 @needs("dciodvfy")
 def test_the_tilted_t2_makes_both_round_trips_exactly(tmp_path):
     scan = open_study(DICOM / "prostatex_0000").find(4).load()
-    labels = read_nifti(COHORT / "labels" / "prostatex-0000.nii.gz").voxels.astype(np.uint8)
+    labels = load_only(COHORT / "labels" / "prostatex-0000.nii.gz").voxels.astype(np.uint8)
     rtstruct, seg = (save(tmp_path / name, scan, labels) for name in ("rtstruct.dcm", "seg.dcm"))
     assert_masks(plastimatch_masks(rtstruct, scan.grid, tmp_path / "out"), labels)
     assert_masks(highdicom_masks(seg, scan.grid), labels)

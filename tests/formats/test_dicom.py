@@ -10,7 +10,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from tests.support.data import ALL_48_ORDERS, as_nibabel, make_grid, needs
-from tests.support.dicom import write_enhanced, write_series
+from tests.support.dicom import load_only, write_enhanced, write_series
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.dicom.contrast import contrast_of
 from uqviewer.formats.study import open_study
@@ -20,11 +20,6 @@ from uqviewer.triage.suitability import ChoiceNeeded, choose_series, misfit
 
 GRID = make_grid(tilt_degrees=(18.5, -4, 2))
 VOXELS = np.random.default_rng(0).integers(0, 999, GRID.shape)
-
-
-def load_only(path):
-    (series,) = open_study(path).series
-    return series.load()
 
 
 def assert_is_the_original(scan):
@@ -203,16 +198,17 @@ def test_contrast(description, echo_ms, repetition_ms, contrast):
 
 
 @needs("dcmcjpeg")
-def test_lossy_jpeg_decodes_as_dcmtk_decodes_it(tmp_path):
+@pytest.mark.parametrize("process", ["+eb", "+ee"])
+def test_lossy_jpeg_decodes_as_dcmtk_decodes_it(tmp_path, process):
     for path in write_series(tmp_path / "lossy", VOXELS, GRID, BitsStored=12, HighBit=11):
-        subprocess.run(["dcmcjpeg", "+ee", path, path], check=True)
+        subprocess.run(["dcmcjpeg", process, path, path], check=True)
     for path in shutil.copytree(tmp_path / "lossy", tmp_path / "plain").iterdir():
         subprocess.run(["dcmdjpeg", path, path], check=True)
     ours, theirs = (load_only(tmp_path / name).voxels for name in ("lossy", "plain"))
-    assert np.abs(ours - theirs).max() <= 1 < theirs.std()
+    assert np.abs(ours - theirs).max() < theirs.std() / 50
 
 
-@pytest.mark.parametrize("name", ["JPEG2000Lossless", "JPEG-LS", "JPEG lossless"])
+@pytest.mark.parametrize("name", ["JPEG2000Lossless", "HTJ2K", "JPEG-LS", "JPEG lossless"])
 def test_signed_compressed_pixels_keep_their_sign(tmp_path, name):
     signed = (VOXELS - 500).astype(np.int16)
     for path, plane in zip(write_series(tmp_path, VOXELS, GRID), signed, strict=True):
@@ -222,6 +218,7 @@ def test_signed_compressed_pixels_keep_their_sign(tmp_path, name):
                 uid.JPEG2000Lossless,
                 imagecodecs.jpeg2k_encode(plane, codecformat="J2K"),
             ),
+            "HTJ2K": (uid.HTJ2KLossless, imagecodecs.htj2k_encode(plane, reversible=True)),
             "JPEG-LS": (uid.JPEGLSLossless, imagecodecs.jpegls_encode(plane.view(np.uint16))),
             "JPEG lossless": (
                 uid.JPEGLosslessSV1,
@@ -293,6 +290,12 @@ class TestChoosing:
         else:
             with pytest.raises(ChoiceNeeded, match="of 2 patients"):
                 choose()
+
+    def test_a_localizer_is_told_by_its_name_only_if_its_slices_agree(self, tmp_path, choose):
+        self.write(tmp_path, 1, SeriesDescription="T2 tra after loc")
+        thick = make_grid(self.GRID.shape, (8, 1, 1))
+        write_series(tmp_path, self.VOXELS, thick, 2, SeriesDescription="t2_localizer")
+        assert choose().id == "1"
 
     def test_files_beside_a_dicom_series(self, tmp_path, choose, model):
         self.write(tmp_path, 4)

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from tests.support.data import ALL_48_ORDERS, as_nibabel, make_grid
+from tests.support.dicom import load_only
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.nifti import read_nifti, write_nifti
+from uqviewer.formats.nifti import write_nifti
 from uqviewer.formats.study import open_study
 
 GRID = make_grid(tilt_degrees=(18.5, -4, 2))
@@ -15,7 +16,7 @@ def test_all_48_orders_read_alike_and_are_written_back_as_they_came(tmp_path):
     for order in ALL_48_ORDERS:
         stored = as_nibabel(VOXELS, GRID).as_reoriented(order)
         nibabel.save(stored, tmp_path / "in.nii")
-        scan = read_nifti(tmp_path / "in.nii")
+        scan = load_only(tmp_path / "in.nii")
         assert np.array_equal(scan.voxels, VOXELS)
         assert scan.grid.matches(GRID, 1e-3)
         write_nifti(tmp_path / "out.nii.gz", scan.voxels, scan)
@@ -31,7 +32,7 @@ def test_scaling_metres_and_nifti_2_are_honoured(tmp_path):
     image.header.set_xyzt_units("meter")
     image.header.set_slope_inter(2, -5)
     nibabel.save(image, tmp_path / "SCAN.NII.GZ")
-    scan = read_nifti(tmp_path / "SCAN.NII.GZ")
+    scan = load_only(tmp_path / "SCAN.NII.GZ")
     assert scan.grid.matches(GRID, 1e-3)
     assert np.array_equal(scan.voxels, 2 * VOXELS - 5)
 
@@ -63,7 +64,7 @@ def test_no_flipped_bit_in_a_compressed_file_changes_the_voxels_unseen(tmp_path)
         damaged[position] ^= 4
         path.write_bytes(damaged)
         try:
-            assert np.array_equal(read_nifti(path).voxels, VOXELS)
+            assert np.array_equal(load_only(path).voxels, VOXELS)
         except UQViewerError:
             continue
 
@@ -71,7 +72,7 @@ def test_no_flipped_bit_in_a_compressed_file_changes_the_voxels_unseen(tmp_path)
 def test_a_file_with_no_orientation_is_refused(tmp_path):
     nibabel.save(nibabel.Nifti1Image(VOXELS, None), tmp_path / "a.nii")
     with pytest.raises(UQViewerError, match="no sform or qform"):
-        read_nifti(tmp_path / "a.nii")
+        load_only(tmp_path / "a.nii")
 
 
 def test_a_qform_that_mirrors_the_sform_is_refused_and_a_shifted_one_is_kept(tmp_path):
@@ -79,10 +80,10 @@ def test_a_qform_that_mirrors_the_sform_is_refused_and_a_shifted_one_is_kept(tmp
     image.set_qform(np.diag([-1, 1, 1, 1]) @ image.affine, 1, update_affine=False)
     nibabel.save(image, tmp_path / "a.nii")
     with pytest.raises(UQViewerError, match="sform and qform"):
-        read_nifti(tmp_path / "a.nii")
+        load_only(tmp_path / "a.nii")
     image.set_qform(image.affine + np.eye(4, k=3) * 20, 1, update_affine=False)
     nibabel.save(image, tmp_path / "a.nii")
-    scan = read_nifti(tmp_path / "a.nii")
+    scan = load_only(tmp_path / "a.nii")
     assert scan.grid.matches(GRID, 1e-3)
     write_nifti(tmp_path / "b.nii", scan.voxels, scan)
     written = nibabel.load(tmp_path / "b.nii")
@@ -93,8 +94,8 @@ def test_a_qform_that_mirrors_the_sform_is_refused_and_a_shifted_one_is_kept(tmp
 def test_rounding_is_accepted_and_shear_is_named(tmp_path):
     affine = as_nibabel(VOXELS, GRID).affine
     nibabel.save(nibabel.Nifti1Image(VOXELS.T, affine.round(3)), tmp_path / "a.nii")
-    assert read_nifti(tmp_path / "a.nii").grid.matches(GRID)
+    assert load_only(tmp_path / "a.nii").grid.matches(GRID)
     affine[:3, 2] += 0.5 * affine[:3, 1]
     nibabel.save(nibabel.Nifti1Image(VOXELS.T, affine), tmp_path / "a.nii")
     with pytest.raises(UQViewerError, match=r"sheared by 6\.7°"):
-        read_nifti(tmp_path / "a.nii")
+        load_only(tmp_path / "a.nii")

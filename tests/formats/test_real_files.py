@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.support.data import COHORT, DICOM, needs
+from tests.support.dicom import load_only
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.nifti import read_nifti
 from uqviewer.formats.study import open_study
 
 pytestmark = pytest.mark.real_data
@@ -20,7 +20,7 @@ def test_the_tilted_t2_matches_its_published_nifti_copy():
     study = open_study(DICOM / "prostatex_0000")
     assert [series.id for series in study.series] == list("3456789")
     scan = study.find(4).load()
-    assert_same(scan, read_nifti(COHORT / "images" / "prostatex-0000.nii.gz"))
+    assert_same(scan, load_only(COHORT / "images" / "prostatex-0000.nii.gz"))
     assert np.degrees(np.arccos(scan.grid.directions[0, 2])) == pytest.approx(18.5, abs=0.1)
 
 
@@ -48,10 +48,8 @@ def test_time_points_match_the_reference_feet_first_and_head_first(number):
 def test_classic_and_enhanced_mr_match_the_reference(kind, suffix):
     root = DICOM / "philips_enhanced_vs_classic"
     (volume,) = [v for v in open_study(root / "dicom" / kind).volumes if v.grid]
-    scan, reference = volume.load(), read_nifti(root / "ref" / f"1901_WIP_3DpCASL_{suffix}.nii.gz")
-    assert scan.grid.matches(reference.grid)
-    # The reference applies Philips' private scale factor as well.
-    assert np.corrcoef(scan.voxels.ravel(), reference.voxels.ravel())[0, 1] > 0.999999
+    scan, reference = volume.load(), load_only(root / "ref" / f"1901_WIP_3DpCASL_{suffix}.nii.gz")
+    assert_same(scan, reference)
 
 
 def test_the_real_gap_is_located():

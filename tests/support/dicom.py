@@ -138,6 +138,11 @@ def rectangle(grid, index, rows, columns):
     return grid.to_patient_mm([(index, *corner) for corner in corners])
 
 
+def load_only(path):
+    (series,) = open_study(path).series
+    return series.load()
+
+
 def dicom_scan(folder, grid, **attributes):
     write_series(folder, np.random.default_rng(0).integers(0, 999, grid.shape), grid, **attributes)
     return open_study(folder).series[0].load()

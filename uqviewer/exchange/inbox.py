@@ -4,13 +4,14 @@ import hashlib
 import io
 import time
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydicom import Dataset
 
 from uqviewer.formats.dicom.values import optional_number, parse, text
-from uqviewer.formats.output import staged
+from uqviewer.formats.output import flush_to_disk, staged
 
 # A series whose first images have not come is given this many quiet times to bring them.
 PATIENCE = 5
@@ -49,7 +50,12 @@ class Inbox:
         if not (series and instance):
             raise ValueError("the object has no series or instance UID")
         folder = self.folder / study / _hashed(series)
-        folder.mkdir(parents=True, exist_ok=True)
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+            # A new folder's own name must survive a power cut too, where the drive allows it.
+            with suppress(OSError):
+                flush_to_disk(folder.parent)
+                flush_to_disk(self.folder)
         with staged(folder, overwrite=True) as scratch:
             (scratch / f"{_hashed(instance)}.dcm").write_bytes(content)
         return folder, header

@@ -120,5 +120,11 @@ class Receiver:
             with self._lock:
                 settled = self.inbox.take_settled()
             for incoming in settled:
-                for outcome in self.sorter.sort(incoming):
+                try:
+                    outcomes = list(self.sorter.sort(incoming))
+                except Exception as error:
+                    # Later series must still be heard of. The error's text could name a patient.
+                    fault = f"{incoming.folder} cannot be read ({type(error).__name__})"
+                    outcomes = [Notice(f"{fault}; send the series again.", is_fault=True)]
+                for outcome in outcomes:
                     self._report(outcome)

@@ -63,13 +63,6 @@ def nifti_comments(file: File) -> list[bytes]:
     return [each.content for each in _read_header(file).extensions if each.get_code() == 6]
 
 
-def read_nifti(path: Path) -> Scan:
-    found = nifti_volumes(File(str(path)))
-    if len(found) > 1:
-        raise UQViewerError(f"{path.name} holds {len(found)} volumes; save the one to use alone.")
-    return found[0].load()
-
-
 def write_nifti(
     path: Path, volume: Array, scan: Scan, description: str = "", contrast: str = ""
 ) -> None:

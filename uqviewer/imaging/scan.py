@@ -34,6 +34,10 @@ class Identity:
         """The ID and the name, less the case, accents and punctuation that systems alter."""
         return self.patient_id.strip(), "".join(self._name_parts())
 
+    @property
+    def patient_title(self) -> str:
+        return ", ".join(dict.fromkeys(filter(None, [self.patient_name, self.patient_id])))
+
     def may_be_patient_of(self, other: "Identity") -> bool:
         """Systems drop middle names and swap the order, so names need only share their parts."""
         ids = {self.patient[0].casefold(), other.patient[0].casefold()}

@@ -136,9 +136,9 @@ def file_stem(scan: Scan) -> str:
     return "_".join(filter(None, map(safe_name, parts))) or "scan"
 
 
-def maps_named(names: Sequence[str], model: ModelSettings) -> list[str]:
+def maps_named(names: Sequence[str], has_variance: bool) -> list[str]:
     """The usual two, and these. "all" stands for every map that the model can give."""
-    possible = [n for n in MAP_TITLES if model.network.variance_channel or n not in VARIANCE_MAPS]
+    possible = [n for n in MAP_TITLES if has_variance or n not in VARIANCE_MAPS]
     for name in names:
         if name not in ("all", *possible):
             lack = "needs a model with a variance channel" if name in MAP_TITLES else "is unknown"
@@ -155,9 +155,11 @@ def write_map(path: Path, volume: Floats, scan: Scan, name: str) -> None:
     write_nifti(path, volume, scan, MAP_TITLES[name], UNCERTAINTY_MAP)
 
 
-def export_maps(folder: Path, scan: Scan, maps: Maps, model: ModelSettings) -> list[str]:
+def export_maps(folder: Path, scan: Scan, maps: Maps) -> list[str]:
     """Every map that the model gives, all or none. Returns the files' names."""
-    names = {f"{file_stem(scan)}_{name}.nii.gz": name for name in maps_named(["all"], model)}
+    names = {
+        f"{file_stem(scan)}_{name}.nii.gz": name for name in maps_named(["all"], maps.has_variance)
+    }
     with staged(folder, retire=list(names)) as scratch:
         for file_name, name in names.items():
             write_map(scratch / file_name, map_volume(maps, name), scan, name)

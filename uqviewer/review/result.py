@@ -54,7 +54,7 @@ class Result:
         """Write all of the files or none. `formats` and `maps` add to the NIfTI files."""
         model, site = self.prediction.model, site or Site()
         kinds = dict.fromkeys([Format.NIFTI, *map(Format.named, formats)])
-        names = maps_named(maps, model)
+        names = maps_named(maps, self.prediction.maps.has_variance)
         export = Export(
             self.scan,
             self.prediction.labels,

@@ -108,7 +108,8 @@ def segmenter_for(options: Namespace) -> "Segmenter":
     from uqviewer.review.export import maps_named
 
     made = Segmenter(options.model, options.profile, options.passes, options.seed, options.device)
-    maps_named(options.maps, made.model.settings)
+    models = made.model.members or (made.model,)
+    maps_named(options.maps, all(each.settings.network.variance_channel for each in models))
     return made
 
 

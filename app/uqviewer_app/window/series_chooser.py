@@ -41,7 +41,9 @@ class SeriesChooser(Sheet):
         self.tree.setIconSize(QSize(THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))
         self.tree.setHeaderLabels(HEADINGS)
         self.tree.setVerticalScrollMode(QTreeWidget.ScrollMode.ScrollPerPixel)
-        self.tree.addTopLevelItems([self._item(series) for series in study.series])
+        # Those that fit come first, so that all of them are seen without scrolling.
+        ordered = sorted(study.series, key=lambda series: bool(misfit(series, wanted)))
+        self.tree.addTopLevelItems([self._item(series) for series in ordered])
         for column in range(len(HEADINGS) - 1):
             self.tree.resizeColumnToContents(column)
             self.tree.setColumnWidth(column, min(self.tree.columnWidth(column) + 8, WIDEST_COLUMN))
@@ -76,7 +78,6 @@ class SeriesChooser(Sheet):
         patients = {s.identity.patient for _, s in self._rows if s.plane and s.is_dicom}
         if fitting and len(patients) < 2:
             self.tree.setCurrentItem(fitting[0])
-            self.tree.scrollToItem(fitting[0], QTreeWidget.ScrollHint.PositionAtCenter)
 
     def _draw_from(self, position: int) -> None:
         """One thumbnail after another, off the window's thread."""

@@ -118,7 +118,7 @@ class Exporter(QObject):
             if prediction:
                 self._note("Exporting…")
                 self.writing.start(
-                    partial(export_maps, folder, scan, prediction.maps, prediction.model),
+                    partial(export_maps, folder, scan, prediction.maps),
                     lambda names: self._note(f"Exported and checked {len(names)} maps: {folder}"),
                 )
 

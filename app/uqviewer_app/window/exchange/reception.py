@@ -152,7 +152,7 @@ class Reception(QObject):
         parts = [f"Receiving as {self.receiver.title}"] if self.receiver else []
         for arrival in self.waiting:
             identity = arrival.series.identity
-            facts = (identity.patient_name, identity.patient_id, arrival.series.title)
+            facts = (identity.patient_title, arrival.series.title)
             title = ", ".join(filter(None, [*facts, identity.acquired]))
             menu.addAction(literal(f"Open {title}"), partial(self._open, arrival))
         if self.waiting:

@@ -46,7 +46,7 @@ class SendSheet(Sheet):
         verdict = wording.VERDICT_TITLES[Level(remarks.verdict)] if remarks.verdict else "None"
         form = QFormLayout(horizontalSpacing=18, verticalSpacing=9)
         for title, text in (
-            ("Patient", ", ".join(filter(None, [identity.patient_name, identity.patient_id]))),
+            ("Patient", identity.patient_title),
             ("Series", f"{identity.series_id}, {identity.description}, {identity.acquired}"),
             ("Status", approval),
             ("Verdict", verdict),
