@@ -3,6 +3,7 @@ import os
 import subprocess
 from contextlib import ExitStack, closing
 from queue import Empty, SimpleQueue
+from types import SimpleNamespace
 
 import numpy as np
 import pydicom
@@ -17,6 +18,7 @@ from uqviewer import api
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange import receiving
 from uqviewer.exchange.arrivals import Arrival
+from uqviewer.exchange.inbox import Inbox
 from uqviewer.exchange.receiving import Receiver
 from uqviewer.formats.site import Site
 from uqviewer_app.cli import main
@@ -102,6 +104,19 @@ def test_an_image_is_on_disk_when_acknowledged_and_a_pause_ends_nothing(listen, 
                 receiver.next(5 * QUIET_SECONDS)
     association.release()
     assert_whole(receiver.next())
+
+
+def test_a_slow_sender_is_given_the_time_that_it_has_shown_it_needs(tmp_path, monkeypatch):
+    clock, inbox, reported = SimpleNamespace(now=100), Inbox(tmp_path / "inbox", 3), []
+    monkeypatch.setattr(
+        "uqviewer.exchange.inbox.time", SimpleNamespace(monotonic=lambda: clock.now)
+    )
+    for count, path in enumerate(write_series(tmp_path / "in", VOXELS, GRID), start=1):
+        inbox.note(*inbox.write(path.read_bytes()), carrier=count)
+        inbox.ended(count, cleanly=True)
+        clock.now += 5 if count < 12 else 10
+        reported += [count] * len(inbox.take_settled())
+    assert reported == [1, 12]
 
 
 def test_one_connection_for_each_image_is_one_series(listen, tmp_path):

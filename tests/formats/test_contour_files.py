@@ -146,6 +146,15 @@ def test_a_mask_is_placed_by_its_affine_in_all_48_orders_even_when_cropped(tmp_p
         assert notes == []
 
 
+def test_a_mask_that_reaches_past_the_scan_is_cut_and_counted(tmp_path, scan):
+    nibabel.save(as_nibabel(LABELS, GRID.part((-3, 0, 12), GRID.shape)), tmp_path / "a.nii")
+    labels, notes = api.read_labels(tmp_path / "a.nii", scan)
+    assert np.array_equal(labels, np.pad(LABELS[3:, :, :12], ((0, 3), (0, 0), (12, 0))))
+    assert notes == [
+        f"Label {n}: cut {cut} voxels outside the scan." for n, cut in ((1, 102), (3, 6))
+    ]
+
+
 def test_a_label_map_on_another_grid_is_taken_only_if_it_covers_the_same_field(tmp_path, scan):
     fine = GRID.affine @ [[1, 0, 0, 0], [0, 0.5, 0, -0.25], [0, 0, 0.5, -0.25], [0, 0, 0, 1]]
     doubled = LABELS.repeat(2, 1).repeat(2, 2)

@@ -15,17 +15,22 @@ from uqviewer.formats.output import flush_to_disk, staged
 
 # A series whose first images have not come is given this many quiet times to bring them.
 PATIENCE = 5
+# A sender that comes back within this many quiet times is slow, and not sending the series anew.
+LONGEST_PAUSE = 10
 
 
 @dataclass(eq=False)
 class Incoming:
-    """A series that has had images since it was last reported."""
+    """A series that has had images lately."""
 
     folder: Path
     uid: str = field(repr=False)
     #: The connections that have brought its images and are still open.
     carriers: set[Hashable] = field(default_factory=set)
     last_heard: float = 0.0
+    #: The longest that its sender has stayed away between two connections.
+    pause_seconds: float = 0.0
+    reported: bool = False
     interrupted: bool = False
     lowest_number: float = float("inf")
     #: How many images the scanner says that there are, where it does.
@@ -64,7 +69,10 @@ class Inbox:
         series = self._incoming.setdefault(
             folder, Incoming(folder, text(header, "SeriesInstanceUID"))
         )
+        if series.last_heard and not series.carriers:
+            series.pause_seconds = max(series.pause_seconds, time.monotonic() - series.last_heard)
         series.carriers.add(carrier)
+        series.reported = False
         series.lowest_number = min(
             series.lowest_number, optional_number(header, "InstanceNumber") or 0
         )
@@ -80,15 +88,17 @@ class Inbox:
 
     def take_settled(self) -> list[Incoming]:
         """The series whose senders have hung up and stayed away."""
-        settled = [
-            series
-            for series in self._incoming.values()
-            if not series.carriers
-            and time.monotonic() - series.last_heard
-            >= self._quiet_seconds * (PATIENCE if series.lowest_number > 1 else 1)
-        ]
-        for series in settled:
-            del self._incoming[series.folder]
+        settled = []
+        for series in [each for each in self._incoming.values() if not each.carriers]:
+            silent_seconds = time.monotonic() - series.last_heard
+            needed_seconds = self._quiet_seconds * (PATIENCE if series.lowest_number > 1 else 1)
+            if series.reported and silent_seconds > LONGEST_PAUSE * self._quiet_seconds:
+                del self._incoming[series.folder]
+            elif not series.reported and silent_seconds >= max(
+                needed_seconds, 2 * series.pause_seconds
+            ):
+                series.reported = True
+                settled.append(series)
         return settled
 
 

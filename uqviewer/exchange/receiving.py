@@ -1,7 +1,9 @@
 """A DICOM storage service that hands on each series once it is whole."""
 
+import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pydicom.uid import AllTransferSyntaxes, ExplicitVRLittleEndian
@@ -50,6 +52,7 @@ class Receiver:
         handlers: list[Any] = [
             (evt.EVT_C_STORE, self._store),
             (evt.EVT_DATA_RECV, self._limit_size),
+            (evt.EVT_DATA_SENT, _hurry),
             (evt.EVT_REJECTED, self._rejected),
             (evt.EVT_RELEASED, self._ended),
             (evt.EVT_ABORTED, self._ended),
@@ -128,3 +131,11 @@ class Receiver:
                     outcomes = [Notice(f"{fault}; send the series again.", is_fault=True)]
                 for outcome in outcomes:
                     self._report(outcome)
+
+
+def _hurry(event: Event) -> None:
+    """Many senders wait for TCP's acknowledgement, which Linux would delay by 40 ms an image."""
+    line = event.assoc.dul.socket
+    if line and line.socket and hasattr(socket, "TCP_QUICKACK"):
+        with suppress(OSError):
+            line.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)

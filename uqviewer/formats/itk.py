@@ -41,7 +41,7 @@ def itk_volumes(file: File) -> list[Series]:
 
     def planes(volume: int, wanted: range) -> Iterator[Array]:
         voxels = held[volume] if held else read_itk_volumes(file)[volume]
-        return iter(voxels[wanted.start : wanted.stop])
+        yield from voxels[wanted.start : wanted.stop]
 
     found = series_of_file(file, [Source(grid, partial(planes, n)) for n in range(count)])
     held.clear()

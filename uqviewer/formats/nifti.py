@@ -4,11 +4,11 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
 from isal import igzip, isal_zlib
@@ -36,10 +36,11 @@ PLACEMENT_FIELDS = (
     *("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
     *("sform_code", "srow_x", "srow_y", "srow_z", "pixdim", "xyzt_units"),
 )
-DAMAGE = (
+DAMAGE: tuple[Any, ...] = (
     *(HeaderDataError, WrapStructError, OSError, EOFError, KeyError, ValueError, OverflowError),
     *(zlib.error, isal_zlib.error, zipfile.BadZipFile),
 )
+_open_gzip: Callable[..., IO[bytes]] = igzip.open
 
 
 def is_nifti(path: str | os.PathLike[str]) -> bool:
@@ -102,7 +103,7 @@ def write_planes(
     header.write_to(start)
     checksum = 0
     # isal compresses several times faster than zlib does at its fastest.
-    with igzip.open(path, "wb", 1) if _is_gzipped(path.name) else path.open("wb") as stream:
+    with _open_gzip(path, "wb", 1) if _is_gzipped(path.name) else path.open("wb") as stream:
         stream.write(start.getvalue())
         for plane in planes:
             content = np.ascontiguousarray(plane, dtype).tobytes()
@@ -123,7 +124,7 @@ def _new_header(grid: Grid, dtype: DTypeLike, volumes: int, like: bytes) -> Nift
     header.set_data_shape(grid.shape[::-1] + (volumes,) * (volumes > 1))
     header.set_slope_inter(1, 0)
     if like:
-        model = (Nifti1Header if len(like) == Nifti1Header.sizeof_hdr else Nifti2Header)(like)
+        model = Nifti1Header(like) if len(like) == Nifti1Header.sizeof_hdr else Nifti2Header(like)
         for name in PLACEMENT_FIELDS:
             header[name] = model[name]
     else:
@@ -217,7 +218,7 @@ def _is_gzipped(name: str) -> bool:
 def _opened(file: File) -> Iterator[IO[bytes]]:
     try:
         with file.open() as stream:
-            yield igzip.open(stream) if _is_gzipped(file.name) else stream
+            yield _open_gzip(stream) if _is_gzipped(file.name) else stream
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise unreadable(file, error) from error
     except DAMAGE as error:

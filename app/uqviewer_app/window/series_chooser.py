@@ -37,7 +37,8 @@ class SeriesChooser(Sheet):
         self._wanted, self._takes_contours = wanted, takes_contours
         self._rows: list[tuple[QTreeWidgetItem, Series]] = []
         self._blank = _icon(QImage())
-        self.tree = QTreeWidget(wordWrap=True)
+        self.tree = QTreeWidget()
+        self.tree.setWordWrap(True)
         self.tree.setIconSize(QSize(THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))
         self.tree.setHeaderLabels(HEADINGS)
         self.tree.setVerticalScrollMode(QTreeWidget.ScrollMode.ScrollPerPixel)

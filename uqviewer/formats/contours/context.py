@@ -56,7 +56,8 @@ def require_dicom(source: DicomSource | None) -> DicomSource:
 
 def item(**values: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(values)
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 

@@ -62,24 +62,24 @@ def read_label_map(file: File) -> Contours:
     described = {(label.volume, label.value): label for label in legend.labels}
     drawn: dict[tuple[int, int], Callable[[Scan], Patch]] = {}
     for index, volume in enumerate(volumes):
-        box = bounding_box(volume != 0)
+        box = bounding_box(volume if volume.dtype.kind == "u" else volume != 0)
         part = volume[box].copy()
-        values = np.unique(part)
-        if len(drawn) + len(values) > MAX_REGIONS + 1 or not (values % 1 == 0).all():
+        values = np.unique(part[part != 0])
+        if len(drawn) + len(values) > MAX_REGIONS or not (values % 1 == 0).all():
             raise UQViewerError(
                 f"{file.name} is not a label map of up to {MAX_REGIONS} whole numbers; "
                 "choose a file of contours."
             )
-        for value in map(int, values[values != 0]):
+        for value in map(int, values):
             name = getattr(described.get((index, value)), "name", f"Label {value}")
             drawn[index, value] = partial(_draw, part, box, grid, value, name)
 
-    regions = []
-    values = [value for _, value in drawn]
+    regions: list[Region] = []
+    # Volumes that each hold a mask of 1s are told apart by their order.
+    distinct = len({value for _, value in drawn}) == len(drawn)
     for index, value in sorted({*described, *drawn}):
         label = described.get((index, value)) or Label(value=value, name="")
-        # Volumes that each hold a mask of 1s are told apart by their order.
-        number = value if len(set(values)) == len(values) else len(regions) + 1
+        number = value if distinct else len(regions) + 1
         draw = drawn.get((index, value), lambda scan: NOTHING)
         details = label.colour, label.kind, label.algorithm
         regions.append(

@@ -6,9 +6,18 @@ import numpy as np
 
 from uqviewer.formats.contours.regions import NOTHING, Patch
 from uqviewer.imaging.arrays import Array, Mask
-from uqviewer.imaging.boxes import box_grid, box_round, carried_box, corner, is_empty
+from uqviewer.imaging.boxes import (
+    box_grid,
+    box_round,
+    carried_box,
+    corner,
+    grown,
+    is_empty,
+    offset_in,
+)
 from uqviewer.imaging.contours import filled
 from uqviewer.imaging.grid import CORNERS, Grid
+from uqviewer.imaging.orientation import AxisOrder
 
 # Planning systems round coordinates to 0.1 mm at worst.
 ROUNDING_MM = 0.15
@@ -25,9 +34,11 @@ def carried(mask: Mask, grid: Grid, onto: Grid) -> tuple[Patch, int]:
         return NOTHING, 0
     grid = box_grid(grid, source.box)
     forward = np.linalg.solve(onto.affine, grid.affine)
+    corners = (CORNERS * (np.array(grid.shape) - 1)).T
+    if shares_voxels(grid, onto) and np.abs(np.rint(forward[:3, :3])).sum() == 3:
+        return _copied(source.mask, forward, _nearest(forward, corners, onto.shape)[0], onto)
     whole = tuple(slice(0, size) for size in grid.shape)
     outside = 0
-    corners = (CORNERS * (np.array(grid.shape) - 1)).T
     if not _nearest(forward, corners, onto.shape)[1].all():
         for index, plane in enumerate(source.mask):
             points = np.insert(np.nonzero(plane), 0, index, axis=0)
@@ -121,6 +132,20 @@ def fill_slabs(
                 polygons = np.split(points[:, across], breaks)
                 planes[index] |= in_slab & filled(polygons, in_slab.shape)
     return Patch.of(mask, box)
+
+
+def _copied(mask: Mask, forward: Array, corners: Array, onto: Grid) -> tuple[Patch, int]:
+    """The quick way for voxels that coincide. `corners` are where the mask's own land."""
+    axes = np.abs(forward[:3, :3]).argmax(axis=0)
+    moves = tuple((int(axis), int(np.sign(forward[axis, n]))) for n, axis in enumerate(axes))
+    turned = AxisOrder(moves).apply(mask)
+    reach = tuple(
+        slice(int(low), int(low) + n)
+        for low, n in zip(corners.min(axis=1), turned.shape, strict=True)
+    )
+    box = grown(reach, (0, 0, 0), onto.shape)
+    patch = NOTHING if is_empty(box) else Patch.of(turned[offset_in(reach, box)], box)
+    return patch, int(np.count_nonzero(mask) - np.count_nonzero(patch.mask))
 
 
 def _slices_between(places: Array, count: int) -> range:

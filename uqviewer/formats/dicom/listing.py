@@ -42,7 +42,7 @@ def dicom_volumes(files: Iterable[File], only: object = None) -> list[list[Serie
     # its own if it still names one, and otherwise every series in its folder.
     damage: dict[object, File] = {}
     for entry in _damaged(entries):
-        key = entry.header and entry.header.series_key
+        key: object = entry.header and entry.header.series_key
         damage.setdefault(key if key in by_series else entry.file.folder, entry.file)
 
     found = []

@@ -27,7 +27,7 @@ def starts_like_dicom(start: bytes) -> bool:
 
 def parse(stream: IO[bytes], stop_before_pixels: bool = False) -> Dataset:
     """With or without a preamble and file meta information."""
-    dataset = pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)  # type: ignore[arg-type]
+    dataset = pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, _ = dataset.original_encoding
         syntax = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian

@@ -43,7 +43,8 @@ class Reception(QObject):
         self.faults: list[str] = []
         self.backlog = Backlog(self, session)
         self.backlog.failed.connect(self._note_fault)
-        self.button = QPushButton(window, focusPolicy=Qt.FocusPolicy.NoFocus, visible=False)
+        self.button = QPushButton(window)
+        self.button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.button.setMenu(QMenu(self.button))
         window.statusBar().addPermanentWidget(self.button)
         self._heard.connect(self._take, Qt.ConnectionType.QueuedConnection)
