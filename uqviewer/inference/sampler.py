@@ -19,7 +19,7 @@ from uqviewer.networks.windows import Window
 # The first passes run on whole slices, and show where the rest need to run.
 SCOUTING_PASSES = 3
 # Anatomy may be wherever the scouting passes give the structures this mean probability.
-SCOUTED_PROBABILITY = 0.02
+SCOUTED_PROBABILITY = 0.004
 MARGIN_PIXELS = 3
 BARRING_LOGIT = 50.0
 # Of the time that a run takes, roughly.
