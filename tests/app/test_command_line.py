@@ -303,20 +303,21 @@ def test_dice_on_the_test_split(tmp_path):
 
 def test_with_no_display_the_demo_saves_a_picture_and_never_loads_torch(tmp_path):
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    script = (
-        "import sys; from uqviewer_app.cli import main\n"
-        "assert main([]) == 1 and main(['demo']) == 0\n"
-        "assert not {'torch', 'monai'} & set(sys.modules)"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script],
-        cwd=tmp_path,
-        env={name: value for name, value in os.environ.items() if name not in hidden},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert re.fullmatch("There is no display[^\n]*\n", done.stderr)
+    for arguments, status, said in (([], 1, "There is no display[^\n]*\n"), (["demo"], 0, "")):
+        script = (
+            "import sys; from uqviewer_app.cli import main\n"
+            f"assert main({arguments}) == {status}\n"
+            "assert not {'torch', 'monai'} & set(sys.modules)"
+        )
+        done = subprocess.run(
+            [sys.executable, "-c", script],
+            cwd=tmp_path,
+            env={name: value for name, value in os.environ.items() if name not in hidden},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        assert re.fullmatch(said, done.stderr)
     picture = QImage(str(tmp_path / "demo.png")).copy(300, 200, 500, 500)
     blue, _, red = np.array(picture.constBits()).reshape(-1, 4).T[:3].astype(int)
     assert (red - blue > 120).sum() > 100

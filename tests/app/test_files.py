@@ -8,7 +8,7 @@ import pydicom
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog, QLabel
+from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit
 
 from tests.support.data import as_nibabel, make_grid
 from tests.support.dicom import rectangle, write_series, write_structure_set
@@ -123,7 +123,7 @@ def test_nothing_is_exported_mid_run_or_to_an_unwritable_place(drawn, study):
     drawn.session.runner.state = Run.CANCELLED
     drawn.press("Ctrl+S")
     dialog = drawn.dialog(QFileDialog)
-    dialog.selectFile(str(study / "gone" / "a.dcm"))
+    dialog.findChild(QLineEdit, "fileNameEdit").setText(str(study / "gone" / "a.dcm"))
     (study / "gone").write_text("a file, not a folder")
     dialog.accepted.emit()
     dialog.close()

@@ -23,6 +23,7 @@ from uqviewer.review.export import Export
 
 CONNECT_SECONDS, ANSWER_SECONDS = 10, 60
 MAX_CONTEXTS = 128
+NO_ANSWER = "no answer, so it may not have been stored"
 
 
 class Receipt(NamedTuple):
@@ -90,14 +91,19 @@ def send(files: Sequence[File], destination: Destination, own_title: str) -> lis
         )
     if not (association.is_established or association.rejected_contexts):
         raise UQViewerError(unreachable)
+    receipts: list[Receipt] = []
     try:
-        receipts = [_store(association, file) for file in files]
-    except BaseException:
+        for file in files:
+            receipts.append(receipt := _store(association, file))
+            if receipt.status == NO_ANSWER:
+                break
+        else:
+            association.release()
+    finally:
         # A release would tell the receiver that it has had everything.
-        association.abort()
-        raise
-    association.release()
-    return receipts
+        if association.is_established:
+            association.abort()
+    return receipts + [Receipt(file.name, False, "not sent") for file in files[len(receipts) :]]
 
 
 def _contexts(file: File) -> list[tuple[UID, UID]]:
@@ -120,7 +126,7 @@ def _store(association: Association, file: File) -> Receipt:
     except RuntimeError:
         answer = Dataset()
     if "Status" not in answer:
-        return Receipt(file.name, False, "no answer, so it may not have been stored")
+        return Receipt(file.name, False, NO_ANSWER)
     category = code_to_category(answer.Status)
     meaning = STORAGE_SERVICE_CLASS_STATUS.get(answer.Status, ("", ""))[1]
     words = filter(None, [category.lower(), meaning, printable(text(answer, "ErrorComment"))])

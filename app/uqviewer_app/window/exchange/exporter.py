@@ -86,9 +86,11 @@ class Exporter(QObject):
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
 
         def suggest(chosen: str) -> None:
-            name = FILTERS[chosen].file_name
+            name, stem = FILTERS[chosen].file_name, file_stem(export.scan)
             dialog.setDefaultSuffix(name.partition(".")[2])
-            dialog.selectFile(f"{file_stem(export.scan)}_{name}")
+            # A name that the user has typed stays.
+            if not dialog.isVisible() or stem in "".join(dialog.selectedFiles()):
+                dialog.selectFile(f"{stem}_{name}")
 
         def picked() -> None:
             typed = Path(dialog.selectedFiles()[0])
