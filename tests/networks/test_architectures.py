@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from monai.networks.nets import VNet
 
+from uqviewer.inference.devices import fast_dtype
 from uqviewer.networks.dropout import draw_masks
 from uqviewer.networks.windows import Window
 from uqviewer.training.planning import open_recipe
@@ -51,6 +52,22 @@ def test_the_vnet_with_nothing_dropped_is_monais():
         torch.testing.assert_close(ours, theirs(images))
     # The paper counts 45,609,944.
     assert sum(p.numel() for p in network.parameters()) == pytest.approx(45_609_944, rel=1e-3)
+
+
+@pytest.mark.skipif(fast_dtype(torch.device("cpu")) != torch.bfloat16, reason="no bfloat16 here")
+def test_the_vnets_bfloat16_gradients_are_right_on_few_slices():
+    network = random_network(open_recipe("leousi-coarse")).eval()
+    network.move(torch.device("cpu"))
+    masks = draw_masks(network.dropout_sites, 1, np.random.default_rng(0))
+    images = torch.rand(1, 1, 16, 48, 48, generator=torch.Generator().manual_seed(0))
+    kernels = [parameter for parameter in network.parameters() if parameter.ndim == 5]
+
+    def gradients(reduced):
+        with torch.autocast("cpu", torch.bfloat16, enabled=reduced):
+            return torch.autograd.grad(network(images, masks).square().mean(), kernels)
+
+    for rough, exact in zip(gradients(True), gradients(False), strict=True):
+        assert (rough - exact).norm() < 0.2 * exact.norm()
 
 
 def test_the_unet_drops_after_each_of_its_18_convolutions():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from monai.networks.nets.vnet import VNet
 from torch import Tensor, nn
+from torch.nn import functional
 
 from uqviewer.networks.base import SampledNetwork
 from uqviewer.networks.dropout import DropoutSite
@@ -31,6 +32,10 @@ class GivenMask(nn.Module):
         return features * self.mask[..., None].to(features)
 
 
+def _pad_slices(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return functional.pad(inputs[0], (0, 0, 0, 0, 2, 2))
+
+
 class SampledVNet(SampledNetwork):
     volumetric = True
     stride = 16
@@ -43,6 +48,11 @@ class SampledVNet(SampledNetwork):
         self._sites = [GivenMask() for _ in SITES]
         for name, site in zip(SITES, self._sites, strict=True):
             self.net.set_submodule(name, site)
+        # oneDNN's bfloat16 weight gradient is garbage where it pads fewer slices than a kernel has.
+        for layer in self.net.modules():
+            if isinstance(layer, nn.Conv3d) and layer.padding == (2, 2, 2):
+                layer.padding = (0, 2, 2)
+                layer.register_forward_pre_hook(_pad_slices)
 
     @property
     def dropout_sites(self) -> list[DropoutSite]:
