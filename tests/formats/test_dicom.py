@@ -10,7 +10,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from tests.support.data import ALL_48_ORDERS, as_nibabel, make_grid, needs
-from tests.support.dicom import load_only, write_enhanced, write_series
+from tests.support.dicom import load_only, write_enhanced, write_series, write_structure_set
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.dicom.contrast import contrast_of
 from uqviewer.formats.study import open_study
@@ -296,6 +296,12 @@ class TestChoosing:
         thick = make_grid(self.GRID.shape, (8, 1, 1))
         write_series(tmp_path, self.VOXELS, thick, 2, SeriesDescription="t2_localizer")
         assert choose().id == "1"
+
+    def test_contours_alone_are_no_scan(self, tmp_path, choose):
+        for name in "ab":
+            write_structure_set(tmp_path / name, {1: ("CTV", [])})
+        with pytest.raises(UQViewerError, match="holds only contours"):
+            choose()
 
     def test_files_beside_a_dicom_series(self, tmp_path, choose, model):
         self.write(tmp_path, 4)

@@ -72,6 +72,8 @@ def choose_series(study: Study, wanted: InputSettings, id: str | int | None = No
     if len(volumes) == 1:
         return volumes[0]
     images = [volume for volume in volumes if volume.plane]
+    if not images and all(volume.contour_files for volume in volumes):
+        raise UQViewerError(f"{study.path} holds only contours; open the scan that they belong to.")
     if len(images) == 1 and all(v.contour_files for v in volumes if v is not images[0]):
         return images[0]
     fitting = _without_understudies([v for v in volumes if not _mismatches(v, wanted)], images)
