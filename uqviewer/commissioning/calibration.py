@@ -18,7 +18,7 @@ from uqviewer.triage.traits import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 FEWEST_PATIENTS = 3
 #: With fewer, a site's limits for the verdict would be worse than the model's own.
 FEWEST_PATIENTS_FOR_VERDICT = 10
-GOOD_SLICES_UNFLAGGED = 0.88
+GOOD_SLICES_UNFLAGGED = 0.85
 # The shares of usual scans that should stay under a limit: for caution, and out of distribution.
 MI_COVERAGES = (0.99, 0.9999)
 DISTANCE_COVERAGES = (0.998, 0.99999)
