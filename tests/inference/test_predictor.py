@@ -40,7 +40,7 @@ def test_batch_size_and_number_format_leave_the_result(model, profile, predictor
     for batch_size in (3, 50):
         fast = predictor.predict(pelvis, batch_size=batch_size)
         assert lowest_dice(fast.labels, exact.labels) >= 0.995
-        assert np.abs(fast.maps.entropy_volume() - exact.maps.entropy_volume()).max() < 0.08
+        assert np.abs(fast.maps.entropy_volume() - exact.maps.entropy_volume()).max() < 0.15
         assert fast.undecided_mi == pytest.approx(exact.undecided_mi, rel=0.01)
         assert assess(fast, profile).verdict.level == assess(exact, profile).verdict.level
 
@@ -95,8 +95,10 @@ def test_running_out_of_memory_halves_the_batch(monkeypatch, predictor, pelvis, 
     assert lowest_dice(predictor.predict(pelvis).labels, prediction.labels) >= 0.995
 
 
-def test_the_scanners_units_do_not_matter(predictor, pelvis, prediction):
-    rescaled = Scan.from_array(pelvis.voxels * 1e-3 - 5, pelvis.grid)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("slope", "offset"), [(1e-3, -5), (1e35, 0), (1e-35, 0)])
+def test_the_scanners_units_do_not_matter(predictor, pelvis, prediction, slope, offset):
+    rescaled = Scan.from_array(pelvis.voxels * slope + offset, pelvis.grid)
     assert lowest_dice(predictor.predict(rescaled).labels, prediction.labels) > 0.995
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from uqviewer.imaging.resampling import Resampler, cropped, regrid
+from uqviewer.imaging.boxes import box_grid
+from uqviewer.imaging.resampling import Resampler, regrid
 from uqviewer.imaging.scan import Scan
 
 
@@ -19,11 +20,11 @@ def at_spacing(scan, labels, spacing_mm):
 
 
 def tightly_cropped(scan, labels, field_mm=110):
-    box = [slice(None)]
+    box = [slice(0, len(labels))]
     for count, spacing_mm in zip(scan.grid.shape[1:], scan.grid.spacing_mm[1:], strict=True):
         cut = max(0, round((count - field_mm / spacing_mm) / 2))
         box.append(slice(cut, count - cut))
-    return Scan.from_array(scan.voxels[*box], cropped(scan.grid, tuple(box))), labels[*box]
+    return Scan.from_array(scan.voxels[*box], box_grid(scan.grid, tuple(box))), labels[*box]
 
 
 def surrounded(scan, labels, tissue, extent_mm=(300, 400, 400), place=(0.3, 0.6, 0.35)):

@@ -6,7 +6,7 @@ from pathlib import Path
 from uqviewer.cases.case import TRAIN, VALIDATION, Case
 from uqviewer.commissioning.finishing import finish_model
 from uqviewer.errors import UQViewerError, os_reason
-from uqviewer.formats.output import refuse_existing, staged
+from uqviewer.formats.output import require_room, staged
 from uqviewer.inference.devices import choose_device
 from uqviewer.networks import folder as names
 from uqviewer.networks.weights import save_model
@@ -30,7 +30,7 @@ def build_model(
     cases: Sequence[Case], recipe: Recipe, out: Path, device: str, report: Callable[[str], None]
 ) -> None:
     """Fit on the train split and set limits on the validation split. Test scans stay unread."""
-    refuse_existing(out, MODEL_FILES)
+    require_room(out, MODEL_FILES, overwrite=False)
     processor = choose_device(device)
     training = [case for case in cases if case.split == TRAIN]
     validation = [case for case in cases if case.split == VALIDATION]

@@ -10,10 +10,6 @@ from pathlib import Path
 from uqviewer.errors import UQViewerError, os_reason
 
 
-def refuse_existing(folder: Path, names: Sequence[str]) -> None:
-    require_room(folder, names, overwrite=False)
-
-
 def require_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
     """Refuse now what would stop these files from being written after long work."""
     nearest = next(

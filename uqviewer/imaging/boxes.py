@@ -61,6 +61,15 @@ def box_grid(grid: Grid, box: Box) -> Grid:
     return Grid.from_affine(tuple(side.stop - side.start for side in box), affine)
 
 
+def covered_box(grid: Grid, part: Grid) -> Box:
+    """The voxels of `grid` whose centres lie in a parallel `part`, or else the nearest ones."""
+    to_grid = np.linalg.solve(grid.affine, part.affine)
+    low, high = (to_grid[:3] @ [*np.subtract(edge, 0.5), 1] for edge in ([0] * 3, part.shape))
+    starts = np.ceil(low - 1e-3).clip(0, np.subtract(grid.shape, 1))
+    stops = (np.floor(high + 1e-3) + 1).clip(starts + 1, grid.shape)
+    return tuple(map(slice, starts.astype(int).tolist(), stops.astype(int).tolist()))
+
+
 def carried_box(box: Box, matrix: Array, shape: Sequence[int]) -> Box:
     """Where a 4 x 4 matrix of indices takes a box, out to its voxels' faces."""
     faces = np.array([(side.start, side.stop) for side in box]) - 0.5

@@ -8,39 +8,6 @@ from scipy import sparse
 from uqviewer.imaging.arrays import Array, Floats
 from uqviewer.imaging.grid import Grid
 
-#: A (slice, row, column) range of voxels.
-Box = tuple[slice, slice, slice]
-
-
-def cropped(grid: Grid, box: Box) -> Grid:
-    starts, stops = zip(
-        *(s.indices(n)[:2] for s, n in zip(box, grid.shape, strict=True)), strict=True
-    )
-    affine = grid.affine
-    affine[:3, 3] = grid.to_patient_mm(starts)
-    return Grid.from_affine(tuple(np.subtract(stops, starts)), affine)
-
-
-def bounding_box(mask: Array) -> Box | None:
-    planes = mask.any(axis=0)
-    used = [
-        np.flatnonzero(x) for x in (mask.any(axis=(1, 2)), planes.any(axis=1), planes.any(axis=0))
-    ]
-    if not len(used[0]):
-        return None
-    one, two, three = (slice(int(each[0]), int(each[-1]) + 1) for each in used)
-    return one, two, three
-
-
-def covered_box(grid: Grid, part: Grid) -> Box:
-    """The voxels of `grid` whose centres lie in `part`, or else the nearest ones."""
-    to_grid = np.linalg.solve(grid.affine, part.affine)
-    low, high = (to_grid[:3] @ [*np.subtract(edge, 0.5), 1] for edge in ([0] * 3, part.shape))
-    starts = np.ceil(low - 1e-3).clip(0, np.subtract(grid.shape, 1))
-    stops = (np.floor(high + 1e-3) + 1).clip(starts + 1, grid.shape)
-    one, two, three = map(slice, starts.astype(int).tolist(), stops.astype(int).tolist())
-    return one, two, three
-
 
 def regrid(grid: Grid, shape: Sequence[int], spacing_mm: Sequence[float]) -> Grid:
     """A grid with the same centre and directions, and another shape and spacing."""
@@ -53,7 +20,7 @@ def regrid(grid: Grid, shape: Sequence[int], spacing_mm: Sequence[float]) -> Gri
 
 
 class Resampler:
-    """Carries volumes from `source` to a `target` made by `regrid` and `cropped`, or back.
+    """Carries volumes from `source` to a `target` made by `regrid` and `box_grid`, or back.
 
     It interpolates where the target is finer and averages where it is coarser, so that fine
     detail cannot alias. Beyond the source's edge, the edge value continues.

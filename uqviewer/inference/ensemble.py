@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from uqviewer.imaging.arrays import Array, Floats
-from uqviewer.imaging.resampling import covered_box, cropped
+from uqviewer.imaging.boxes import box_grid, covered_box, joined
 from uqviewer.inference.measures import binary_entropy, predictive_entropy
 from uqviewer.inference.prediction import KEPT_PASSES, Maps, Prediction, summarise
 from uqviewer.inference.preprocessing import working_grid
@@ -28,11 +28,7 @@ def _pool(members: Sequence[Maps], model: ModelSettings, passes: int) -> Maps:
     scan_grid = members[0].grid
     whole = working_grid(scan_grid, model.input)
     boxes = [covered_box(whole, maps.working_grid) for maps in members]
-    one, two, three = (
-        slice(min(part.start for part in axis), max(part.stop for part in axis))
-        for axis in zip(*boxes, strict=True)
-    )
-    grid = cropped(whole, (one, two, three))
+    grid = box_grid(whole, joined(*boxes))
     members = [replace(maps, grid=grid) for maps in members]
     labels = range(1, len(model.structures) + 1)
 

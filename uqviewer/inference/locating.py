@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from uqviewer.imaging.arrays import Array, Labels, Mask
+from uqviewer.imaging.boxes import Box, box_round
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Box
 
 # The search looks at slices this far apart: a small prostate still meets two.
 SEARCH_STEP_MM = 9.0
@@ -36,7 +36,7 @@ def search_slices(grid: Grid, every: bool) -> Array:
 
 def find_region(labels: Labels, slices: Array, grid: Grid, widening: float = 1) -> Box:
     """The part of `grid` to contour, given rough labels of its `slices`."""
-    spacing_mm, shape = np.array(grid.spacing_mm), np.array(grid.shape)
+    spacing_mm = np.array(grid.spacing_mm)
     search_mm = spacing_mm * [np.diff(slices).max(initial=1), 1, 1]
     organs = _organs(labels, search_mm) or [np.array([labels.shape]) // 2]
     for voxels in organs:
@@ -45,9 +45,7 @@ def find_region(labels: Labels, slices: Array, grid: Grid, widening: float = 1) 
     reach, margin = REACH_MM / spacing_mm, widening * (MARGIN_MM / spacing_mm)
     low = np.minimum(centre - reach, every.min(axis=0) - margin)
     high = np.maximum(centre + reach, every.max(axis=0) + margin)
-    starts, stops = np.floor(low).clip(0).astype(int), np.minimum(np.ceil(high) + 1, shape)
-    one, two, three = map(slice, starts.tolist(), stops.astype(int).tolist())
-    return one, two, three
+    return box_round(np.array([low, high]), grid.shape)
 
 
 def look_alikes(labels: Labels, structures: int, grid: Grid) -> Mask:

@@ -8,8 +8,8 @@ import torch
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Floats, Labels
+from uqviewer.imaging.boxes import Box, bounding_box, box_grid, is_empty
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Box, bounding_box, cropped
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.descriptors import describe
 from uqviewer.inference.devices import choose_device, fast_dtype
@@ -131,17 +131,23 @@ class Member:
         return None
 
 
+def _occupied(mask: Array) -> Box:
+    """At least one voxel, since a grid cannot be empty."""
+    box = bounding_box(mask)
+    return (slice(0, 1),) * 3 if is_empty(box) else box
+
+
 def _draft(probabilities: Floats, grid: Grid, scan_grid: Grid) -> Labels:
-    box = bounding_box(probabilities[0] < 0.99) or (slice(1),) * 3
-    return most_probable(probabilities[:, *box], cropped(grid, box), scan_grid)
+    box = _occupied(probabilities[0] < 0.99)
+    return most_probable(probabilities[:, *box], box_grid(grid, box), scan_grid)
 
 
 def _maps(samples: Samples, grid: Grid, scan_grid: Grid) -> Maps:
-    box = bounding_box(samples.probabilities[0] < 1) or (slice(1),) * 3
+    box = _occupied(samples.probabilities[0] < 1)
     probabilities, information, drawings, variance = samples[:4]
     return Maps(
         scan_grid,
-        cropped(grid, box),
+        box_grid(grid, box),
         probabilities[:, *box].copy(),
         information[:, *box].copy(),
         drawings[:, *box].copy(),

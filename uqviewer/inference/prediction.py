@@ -9,8 +9,9 @@ from scipy import ndimage
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Floats, Labels, Mask
+from uqviewer.imaging.boxes import Box, box_grid, covered_box
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Box, Resampler, covered_box, cropped
+from uqviewer.imaging.resampling import Resampler
 from uqviewer.imaging.scan import Acquisition
 from uqviewer.inference.measures import binary_entropy, predictive_entropy
 from uqviewer.networks.settings import ModelSettings
@@ -131,7 +132,7 @@ class Maps:
 
     @cached_property
     def _resampler(self) -> Resampler:
-        return Resampler(self.working_grid, cropped(self.grid, self.box))
+        return Resampler(self.working_grid, box_grid(self.grid, self.box))
 
     def _boxed(self, index: int, volume: Array) -> Floats:
         return self._resampler.plane(volume, index - self.box[0].start)
@@ -191,7 +192,7 @@ class Prediction:
 def most_probable(probabilities: Floats, working_grid: Grid, grid: Grid) -> Labels:
     """Labels on `grid`, from (class, ...) probabilities on a part of its working grid."""
     labels, box = np.zeros(grid.shape, np.uint8), covered_box(grid, working_grid)
-    resampler = Resampler(working_grid, cropped(grid, box))
+    resampler = Resampler(working_grid, box_grid(grid, box))
     for index, plane in enumerate(labels[box]):
         _draw([resampler.plane(volume, index) for volume in probabilities], plane)
     return labels

@@ -9,8 +9,9 @@ from scipy import ndimage
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Floats, Mask
+from uqviewer.imaging.boxes import Box, box_grid
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Box, Resampler, cropped, regrid
+from uqviewer.imaging.resampling import Resampler, regrid
 from uqviewer.imaging.scan import Scan
 from uqviewer.networks.settings import InputSettings
 
@@ -60,7 +61,7 @@ def prepare(scan: Scan, settings: InputSettings, locate: Callable[[Floats, Grid]
     normalised by itself, so that its surroundings do not matter.
     """
     box = _filled_box(scan)
-    filled = cropped(scan.grid, box)
+    filled = box_grid(scan.grid, box)
     grid = working_grid(filled, settings)
     image = Resampler(filled, grid).volume(scan.voxels[box])
     cut_sides = None
@@ -69,7 +70,7 @@ def prepare(scan: Scan, settings: InputSettings, locate: Callable[[Floats, Grid]
         cut_sides = np.array(
             [(s.start > 0, s.stop < n) for s, n in zip(box, grid.shape, strict=True)]
         )
-        image, grid = image[box], cropped(grid, box)
+        image, grid = image[box], box_grid(grid, box)
     return Region(_contrasts(scan, image, grid, settings), grid, cut_sides)
 
 
@@ -87,7 +88,7 @@ def _contrasts(scan: Scan, image: Floats, grid: Grid, settings: InputSettings) -
 
 def _filled_box(scan: Scan) -> Box:
     """Without wide borders of air, noise or padding, which the network has never seen."""
-    whole = (slice(None),) * 3
+    whole = tuple(slice(0, size) for size in scan.grid.shape)
     skips = [max(1, round(BLOCK_MM / BLOCK_SAMPLES / mm)) for mm in scan.grid.spacing_mm[1:]]
     blocks = scan.voxels[:, :: skips[0], :: skips[1]]
     if min(blocks.shape[1:]) < BLOCK_SAMPLES:
@@ -95,22 +96,21 @@ def _filled_box(scan: Scan) -> Box:
     for _ in skips:
         count = blocks.shape[1] // BLOCK_SAMPLES
         blocks = blocks[:, : count * BLOCK_SAMPLES].reshape(len(blocks), count, BLOCK_SAMPLES, -1)
-        blocks = np.einsum("sbnc->scb", blocks)
+        blocks = np.einsum("sbnc->scb", blocks, dtype=np.float64)
     span = np.ptp(np.percentile(blocks, (0.5, 99.9)))
     steps, box = [1, *(BLOCK_SAMPLES * skip for skip in skips)], []
-    for across, step in zip(((1, 2), (0, 2), (0, 1)), steps, strict=True):
+    for across, step, side in zip(((1, 2), (0, 2), (0, 1)), steps, whole, strict=True):
         ranges = np.ptp(blocks, axis=across)
         # The plainest plane shows how strong the noise is.
         plain = np.clip(1.5 * ranges.min(), *(span * np.array(PLAIN_SHARES)))
         filled = np.flatnonzero(ranges > plain)
         if not len(filled):
             return whole
-        stop = None if filled[-1] == len(ranges) - 1 else step * (int(filled[-1]) + 1)
+        stop = side.stop if filled[-1] == len(ranges) - 1 else step * (int(filled[-1]) + 1)
         box.append(slice(step * int(filled[0]), stop))
-    one, two, three = box
-    kept = scan.voxels[one, two, three]
+    kept = scan.voxels[*box]
     wide = max(np.multiply(kept.shape, scan.grid.spacing_mm)[1:]) >= EXTENT_RANGE_MM[0]
-    return (one, two, three) if wide and kept.size < TRIMMED_SHARE * scan.voxels.size else whole
+    return tuple(box) if wide and kept.size < TRIMMED_SHARE * scan.voxels.size else whole
 
 
 def normalise(image: Floats, grid: Grid, settings: InputSettings) -> Floats:
@@ -119,6 +119,8 @@ def normalise(image: Floats, grid: Grid, settings: InputSettings) -> Floats:
     By default brightness is relative to the neighbourhood, which removes the scanner's units and
     most of the coil's shading.
     """
+    # A power of two is exact, and keeps the sums of any float32 values finite.
+    image = np.ldexp(image, -np.frexp(np.abs(image).max())[1])
     # Resampling leaves rounding noise on a constant image, which must not be amplified.
     if np.ptp(image) <= 1e-6 * np.abs(image).max():
         return np.zeros_like(image)

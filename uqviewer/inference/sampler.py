@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from uqviewer.imaging.arrays import Array, Floats, Labels, Mask
-from uqviewer.imaging.resampling import bounding_box
+from uqviewer.imaging.boxes import bounding_box, is_empty
 from uqviewer.inference.devices import batch_pixels
 from uqviewer.inference.statistics import RunningStatistics
 from uqviewer.inference.threads import Tick, share_out
@@ -202,7 +202,7 @@ class Sampler:
         top, left = self._whole[:2]
 
         def around(index: int) -> Window | None:
-            if not (box := bounding_box(slabs[max(0, index - 1) : index + 2])):
+            if is_empty(box := bounding_box(slabs[max(0, index - 1) : index + 2])):
                 return None
             _, rows, columns = box
             found = Window(

@@ -12,8 +12,9 @@ from torch import Tensor
 from uqviewer.cases.case import Case
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Floats
+from uqviewer.imaging.boxes import Box
 from uqviewer.imaging.grid import Grid
-from uqviewer.imaging.resampling import Box, Resampler
+from uqviewer.imaging.resampling import Resampler
 from uqviewer.inference.locating import find_region
 from uqviewer.inference.preprocessing import context_slices, prepare
 from uqviewer.training.recipe import Recipe
