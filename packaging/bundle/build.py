@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tarfile
 import tomllib
-import venv
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -25,7 +24,7 @@ def main() -> None:
     # setuptools would ship whatever an earlier build left in build/lib.
     for stale in (ROOT / "build" / "lib", WORK / "uqviewer", WORK / "third-party-licences"):
         shutil.rmtree(stale, ignore_errors=True)
-    venv.create(ENVIRONMENT, with_pip=True)
+    subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
     pins = HERE.parent / "constraints.txt"
     run("pip", "install", "--quiet", "--no-compile", "-c", pins, f"{ROOT}[bundle]")
     places = ("--workpath", WORK, "--distpath", DIST)
