@@ -143,7 +143,8 @@ class SliceView(PlaneView):
                     probability = prediction.maps.probability(view.slice_index, label)
                     for level, dashes in zip(CONFIDENCE_LEVELS, (DOTTED, ()), strict=True):
                         path = drawing.path_of(level_lines(probability, level), start)
-                        self._beneath.append(Outline(path, structure.colour, 1.3, dashes, False))
+                        # Qt draws a line one pixel wide far faster than any wider one.
+                        self._beneath.append(Outline(path, structure.colour, 1, dashes, False))
         return coloured
 
     def _choice_outlines(self, review: Review) -> list[Outline]:
