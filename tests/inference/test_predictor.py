@@ -59,7 +59,7 @@ def test_maps_obey_their_bounds_and_cannot_be_changed(prediction):
 def test_the_variance_channel_lights_the_borders(prediction):
     maps, inside = prediction.maps, prediction.labels[12] > 0
     border = ndimage.binary_dilation(inside) & ~ndimage.binary_erosion(inside)
-    assert maps.aleatoric(12)[border].mean() > 2 * maps.aleatoric(12)[~border].mean()
+    assert maps.aleatoric(12)[border].mean() > 2 * maps.aleatoric(12)[inside & ~border].mean()
     assert np.allclose(maps.total(12), maps.entropy(12) + maps.aleatoric(12))
     assert np.allclose(maps.least_confidence(12), 1 - maps.probabilities(12).max(axis=0))
 

@@ -18,7 +18,7 @@ from uqviewer.training.augmentation import augment
 from uqviewer.training.checkpoint import Checkpoint
 from uqviewer.training.curves import Point, write_curves
 from uqviewer.training.dataset import PreparedCase, draw_examples
-from uqviewer.training.losses import training_loss
+from uqviewer.training.losses import VARIANCE_ALONE, training_loss
 from uqviewer.training.recipe import Recipe
 from uqviewer.training.starting import random_network, take_starting_weights
 
@@ -29,6 +29,7 @@ WARM_UP_SHARE = 0.03
 # The shipped weights are a moving average over about this last share of the run.
 AVERAGE_SHARE = 0.05
 AVERAGE_EVERY_STEPS = 4
+VARIANCE_STEPS, VARIANCE_RATE = 300, 0.05
 
 
 def fit(
@@ -83,7 +84,24 @@ def fit(
                 f"{minutes_left:.0f} min left."
             )
     network.load_state_dict(average.module.state_dict())
+    if network.has_variance and fitting.loss != "heteroscedastic":
+        report("Fitting the variance channel.")
+        fit_variance(network, training, recipe, device)
     return network.cpu().eval()
+
+
+def fit_variance(
+    network: SampledNetwork, cases: Sequence[PreparedCase], recipe: Recipe, device: torch.device
+) -> None:
+    """Only that channel's own weights change, so the contours and the other maps do not."""
+    head = network.eval().requires_grad_(False).get_submodule(network.head_name)
+    optimiser = torch.optim.Adam(head.requires_grad_().parameters())
+    steps = min(VARIANCE_STEPS, recipe.fitting.steps)
+    for step in range(1, steps + 1):
+        _gradient(network, cases, recipe, step, device, VARIANCE_ALONE)
+        optimiser.param_groups[0]["lr"] = VARIANCE_RATE * _schedule(step / steps)
+        optimiser.step()
+        optimiser.zero_grad()
 
 
 def _gradient(
@@ -92,6 +110,7 @@ def _gradient(
     recipe: Recipe,
     step: int,
     device: torch.device,
+    loss_name: str | None = None,
 ) -> float:
     """Draw this step's batch, leave its gradient in the network, and return its loss."""
     rng = np.random.default_rng([recipe.fitting.seed, step])
@@ -102,7 +121,7 @@ def _gradient(
     # bfloat16 has the range of float32, so gradients need no scaling.
     with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) != torch.float32):
         output = network(images.to(device, memory_format=network.layout), masks)
-    loss = training_loss(recipe.fitting.loss, output, shares.to(device), rng)
+    loss = training_loss(loss_name or recipe.fitting.loss, output, shares.to(device), rng)
     if not loss.isfinite():
         raise UQViewerError(
             f"Training diverged at step {step}; lower the recipe's learning_rate, and start again "

@@ -11,6 +11,11 @@ from torch.nn import functional
 NOISE_SAMPLES = 20
 # Twenty noisy copies of every voxel would cost more than the network does.
 MOST_VOXELS = 2**14
+# The loss of a variance channel that is fitted after the logits. Calibrated logits leave noise
+# nothing to explain, so they are sharpened with it. Where they are sure any variance fits, so a weak prior
+# takes it to zero there.
+VARIANCE_ALONE = "variance"
+SHARPENING, VARIANCE_PRIOR = 2.0, 0.02
 
 
 def training_loss(name: str, output: Tensor, shares: Tensor, rng: np.random.Generator) -> Tensor:
@@ -19,18 +24,20 @@ def training_loss(name: str, output: Tensor, shares: Tensor, rng: np.random.Gene
     if name == "heteroscedastic":
         return heteroscedastic_loss(logits, raw_variance, shares, rng)
     if name == "cross_entropy":
-        loss = functional.cross_entropy(logits, shares)
-    else:
-        dice_and_entropy = DiceCELoss(False, softmax=True, batch=True, lambda_dice=0.5)
-        loss = dice_and_entropy(logits, shares)
-    if raw_variance.numel():
-        # The passes add no noise, so the logits must stay calibrated without it.
-        loss = loss + heteroscedastic_loss(logits.detach(), raw_variance, shares, rng)
+        return functional.cross_entropy(logits, shares)
+    if name == VARIANCE_ALONE:
+        prior = VARIANCE_PRIOR * functional.softplus(raw_variance).mean()
+        return prior + heteroscedastic_loss(logits.detach(), raw_variance, shares, rng, SHARPENING)
+    loss: Tensor = DiceCELoss(False, softmax=True, batch=True, lambda_dice=0.5)(logits, shares)
     return loss
 
 
 def heteroscedastic_loss(
-    logits: Tensor, raw_variance: Tensor, shares: Tensor, rng: np.random.Generator
+    logits: Tensor,
+    raw_variance: Tensor,
+    shares: Tensor,
+    rng: np.random.Generator,
+    sharpening: float = 1,
 ) -> Tensor:
     """Kendall and Gal's cross-entropy of the mean softmax over noisy logits, on some voxels.
 
@@ -46,5 +53,5 @@ def heteroscedastic_loss(
     noise = torch.from_numpy(rng.standard_normal((NOISE_SAMPLES // 2, *logits.shape), np.float32))
     noise = torch.cat([noise, -noise]).to(logits.device)
     noisy = logits + noise * (functional.softplus(raw_variance) + 1e-8).sqrt()
-    log_mean = noisy.log_softmax(dim=2).logsumexp(dim=0) - math.log(NOISE_SAMPLES)
+    log_mean = (sharpening * noisy).log_softmax(dim=2).logsumexp(dim=0) - math.log(NOISE_SAMPLES)
     return -(shares * log_mean).sum(dim=1).mean()
