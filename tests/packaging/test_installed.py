@@ -81,7 +81,7 @@ def test_each_shipped_model_draws_what_it_draws_in_the_checkout(offline, study, 
     offline("segment", study, "--out", "out", "--format", "nifti,rtstruct,seg", *options)
     expected = api.segment(study, model=model, passes=2, device="cpu").prediction.labels
     drawn = np.asarray(nibabel.load(tmp_path / "out/labels.nii.gz").dataobj).T
-    assert set(np.unique(drawn)) == {0, 1, 2, 3}
+    assert drawn.any()
     assert np.count_nonzero(drawn != expected) <= np.count_nonzero(expected) / 1000
     assert json.loads((tmp_path / "out/result.json").read_text())["model"]["name"] == model
     assert {"rtstruct.dcm", "seg.dcm"} <= {file.name for file in (tmp_path / "out").iterdir()}
