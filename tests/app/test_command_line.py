@@ -259,6 +259,29 @@ def test_a_scan_sent_to_receive_comes_out_as_contours_at_the_destination(pelvis,
     assert pydicom.dcmread(delivered).ApprovalStatus == "UNAPPROVED"
 
 
+@needs_dcmtk
+def test_a_series_that_stops_within_the_target_is_not_sent_on(pelvis_and_labels, tmp_path):
+    pelvis, labels = pelvis_and_labels
+    paths = write_series(tmp_path / "in", pelvis.voxels, pelvis.grid)
+    middle = int(np.nonzero(labels == 1)[0].mean())
+    with storescp(tmp_path / "tps") as port:
+        command = [sys.executable, "-m", "uqviewer_app", "receive", "--out", tmp_path / "out"]
+        command += (
+            f"--accept SCANNER --port 0 --quiet-seconds 0.1 --to TPS@127.0.0.1:{port}".split()
+        )
+        pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen([*command, "--once"], text=True, **pipes) as receiver:
+            try:
+                storescu(re.search(r":(\d+);", receiver.stdout.readline())[1], *paths[: middle + 1])
+                complaint = receiver.communicate(timeout=200)[1]
+            finally:
+                receiver.kill()
+    assert receiver.returncode == 1
+    assert "The result was not sent" in complaint
+    assert list(tmp_path.glob("out/*/rtstruct.dcm"))
+    assert not list((tmp_path / "tps").iterdir())
+
+
 @pytest.mark.real_data
 def test_two_fitting_series_are_listed_and_neither_is_chosen(tmp_path, capsys):
     assert run("segment", DICOM / "prostatex_0001", "--out", tmp_path / "out") == 1

@@ -21,6 +21,7 @@ from uqviewer.exchange.arrivals import Arrival
 from uqviewer.exchange.inbox import Inbox
 from uqviewer.exchange.receiving import Receiver
 from uqviewer.formats.site import Site
+from uqviewer.triage.companions import load_scan
 from uqviewer_app.cli import main
 
 pytestmark = needs_dcmtk
@@ -201,6 +202,37 @@ def test_a_scan_waits_for_the_companion_that_the_model_reads(listen, tmp_path, m
     )
     assert "Series 2" in receiver.next().text
     assert_whole(receiver.next())
+
+
+@pytest.mark.parametrize("adc", ["still arriving", "cut off", "paused"])
+def test_a_scan_ends_up_contoured_with_the_whole_of_its_companion(listen, tmp_path, model, adc):
+    receiver = listen(model.settings.input.changed(companions=("ADC",)))
+
+    def slices_of_next_companion():
+        while not isinstance(news := receiver.next(10), Arrival):
+            pass
+        return news, len(
+            load_scan(news.study, news.series, receiver.sorter.wanted).companions[0].voxels
+        )
+
+    paths = write_series(tmp_path / "in", VOXELS, GRID, 2, ImageType=["DERIVED", "ADC"])
+    association = connect(receiver)
+    for path in paths[:6]:
+        association.send_c_store(pydicom.dcmread(path))
+    if adc != "still arriving":
+        (association.abort if adc == "cut off" else association.release)()
+        receiver.next()
+    storescu(receiver.port, *write_series(tmp_path / "in", VOXELS, GRID))
+    if adc == "paused":
+        early, _ = slices_of_next_companion()
+        assert not early.is_outdated
+    else:
+        assert "waits for its ADC" in getattr(receiver.next(), "text", "an arrival")
+    storescu(receiver.port, *paths[6:])
+    association.release()
+    arrival, slices = slices_of_next_companion()
+    assert (slices, arrival.is_outdated) == (12, False)
+    assert adc != "paused" or early.is_outdated
 
 
 @pytest.fixture

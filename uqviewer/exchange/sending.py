@@ -20,6 +20,9 @@ from uqviewer.formats.kinds import Format
 from uqviewer.formats.site import Destination, Site
 from uqviewer.imaging.counting import printable
 from uqviewer.review.export import Export
+from uqviewer.review.result import Result
+from uqviewer.triage.evidence import gather
+from uqviewer.triage.verdict import Level
 
 CONNECT_SECONDS, ANSWER_SECONDS = 10, 60
 MAX_CONTEXTS = 128
@@ -51,6 +54,16 @@ def dicom_files(paths: Sequence[Path]) -> list[File]:
             )
         found += [entry.file for entry in entries if entry.header]
     return found
+
+
+def reason_to_hold(result: Result) -> str:
+    """Why a result must not be sent on unreviewed, or ""."""
+    name, target = next(iter(gather(result.prediction).structures.items()))
+    if target.edges:
+        return f"{name} reaches the edge of the image"
+    if result.assessment.verdict.level is Level.OUT_OF_DISTRIBUTION:
+        return "the scan is out of distribution"
+    return ""
 
 
 def send_export(export: Export, kind: Format, site: Site, destination: Destination) -> Receipt:

@@ -76,16 +76,15 @@ def receive(options: Namespace) -> None:
                 news = heard.get(timeout=1)
                 if isinstance(news, Notice):
                     print(news.text, file=sys.stderr if news.is_fault else sys.stdout, flush=True)
-                elif options.once:
-                    return _contour(news, segmenter, site, destination, options)
-                else:
-                    try:
-                        _contour(news, segmenter, site, destination, options)
-                    except (UQViewerError, MemoryError) as error:
-                        reason = (
-                            str(error) if isinstance(error, UQViewerError) else "Out of memory."
-                        )
-                        print(f"Series {news.series.id}: {reason}", file=sys.stderr, flush=True)
+                    continue
+                try:
+                    if _contour(news, segmenter, site, destination, options) and options.once:
+                        return
+                except (UQViewerError, MemoryError) as error:
+                    if options.once:
+                        raise
+                    reason = str(error) if isinstance(error, UQViewerError) else "Out of memory."
+                    print(f"Series {news.series.id}: {reason}", file=sys.stderr, flush=True)
 
 
 def _contour(
@@ -94,13 +93,18 @@ def _contour(
     site: "Site",
     destination: "Destination | None",
     options: Namespace,
-) -> None:
+) -> bool:
+    """Returns whether there is a result."""
+    from uqviewer.exchange.sending import reason_to_hold
     from uqviewer.formats.output import safe_name
     from uqviewer.triage.companions import load_scan
 
     result = segmenter.segment(
         load_scan(arrival.study, arrival.series, segmenter.model.settings.input)
     )
+    if arrival.is_outdated:
+        print(f"More images came for series {arrival.series.id}; waiting for the rest.", flush=True)
+        return False
     # Folder names reach the log, so they name no patient.
     stem = f"{arrival.study.path.name[:8]}-series-{safe_name(arrival.series.id)}"
     places = (options.out / (stem if n == 1 else f"{stem}-again-{n}") for n in count(1))
@@ -113,7 +117,13 @@ def _contour(
         flush=True,
     )
     if destination:
+        if reason := reason_to_hold(result):
+            raise UQViewerError(
+                f"The result was not sent, because {reason}, as when a series lacks slices; "
+                f"review it, or pass it on with `uqviewer send {folder}`."
+            )
         _deliver([folder], destination, site)
+    return True
 
 
 def _deliver(paths: list[Path], destination: "Destination", site: "Site") -> None:
