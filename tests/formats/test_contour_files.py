@@ -204,6 +204,17 @@ def test_an_empty_label_map_and_a_scan_are_no_contours(tmp_path, scan):
             api.read_labels(path, scan)
 
 
+def test_our_label_map_is_in_doubt_on_another_sessions_scan_with_the_same_grid(tmp_path):
+    own, path = dicom_scan(tmp_path / "own", GRID), tmp_path / "labels.nii"
+    other = dicom_scan(tmp_path / "other", GRID, PatientID="P2", FrameOfReferenceUID="1.2.9")
+    api.export_labels(path, own, LABELS)
+    assert own.frame_uid.encode() not in path.read_bytes()
+    with pytest.raises(PlaceInDoubt, match="another frame of reference"):
+        api.read_labels(path, other)
+    for scan, by_position in ((own, False), (replace(own, dicom=None), False), (other, True)):
+        assert np.array_equal(api.read_labels(path, scan, by_position=by_position)[0], LABELS)
+
+
 def test_the_kept_sample_of_our_label_map_opens():
     contours = open_contours(REPOSITORY / "tests" / "samples" / "labels-v1.nii")
     assert [(r.number, r.name) for r in contours.regions] == [

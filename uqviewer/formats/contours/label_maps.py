@@ -1,5 +1,6 @@
 """Label maps in and out. Ours carry their structures' names and the verdict in a comment."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -36,6 +37,7 @@ from uqviewer.imaging.scan import Scan
 
 COMMENT_START = b'{"uqviewer_labels":'
 OTHER_GRID = "lie on another grid than the scan, and a label map names no patient"
+OTHER_FRAME = "were drawn in another frame of reference, so on another session or patient"
 
 
 class Label(Document):
@@ -55,6 +57,8 @@ class Legend(Document):
     verdict: str = ""
     reasons: tuple[str, ...] = ()
     model: str = ""
+    #: Of the scan's frame of reference. A scanner may give every patient the same grid.
+    frame_sha256: str = ""
 
 
 def read_label_map(file: File) -> Contours:
@@ -72,7 +76,7 @@ def read_label_map(file: File) -> Contours:
             )
         for value in map(int, values):
             name = getattr(described.get((index, value)), "name", f"Label {value}")
-            drawn[index, value] = partial(_draw, part, box, grid, value, name)
+            drawn[index, value] = partial(_draw, part, box, grid, value, name, legend.frame_sha256)
 
     regions: list[Region] = []
     # Volumes that each hold a mask of 1s are told apart by their order.
@@ -113,7 +117,11 @@ def write_label_map(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Re
         for roi, _ in group
     )
     legend = Legend(
-        labels=labels, verdict=remarks.verdict, reasons=remarks.reasons, model=remarks.model
+        labels=labels,
+        verdict=remarks.verdict,
+        reasons=remarks.reasons,
+        model=remarks.model,
+        frame_sha256=_frame_sha256(scan),
     )
     write_planes(
         path,
@@ -128,13 +136,21 @@ def write_label_map(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Re
     )
 
 
-def _draw(values: Array, box: Box, grid: Grid, value: int, name: str, scan: Scan) -> Patch:
+def _frame_sha256(scan: Scan) -> str:
+    """A UID can hold a date and a scanner's number, which a label map should not give away."""
+    return scan.frame_uid and hashlib.sha256(scan.frame_uid.encode()).hexdigest()
+
+
+def _draw(
+    values: Array, box: Box, grid: Grid, value: int, name: str, frame_sha256: str, scan: Scan
+) -> Patch:
     patch, cut = carried(values == value, box_grid(grid, box), scan.grid)
     notes = [f"{name}: cut {counted(cut, 'voxel')} outside the scan."] * bool(cut)
-    if shares_voxels(grid, scan.grid):
-        return patch._replace(notes=tuple(notes))
-    notes.append("The label map has another grid than the scan, and is resampled onto it.")
-    doubt = "" if shares_field(grid, scan.grid) else OTHER_GRID
+    doubt = OTHER_FRAME if len({frame_sha256, _frame_sha256(scan)} - {""}) > 1 else ""
+    if not shares_voxels(grid, scan.grid):
+        notes.append("The label map has another grid than the scan, and is resampled onto it.")
+        if not (doubt or shares_field(grid, scan.grid)):
+            doubt = OTHER_GRID
     return patch._replace(notes=tuple(notes), doubt=doubt)
 
 
