@@ -22,6 +22,7 @@ from uqviewer.imaging.scan import Scan
 from uqviewer.inference.messages import Draft, Finished
 from uqviewer.networks.folder import open_model
 from uqviewer_app.window.launch import report_fault
+from uqviewer_app.window.series_chooser import SeriesChooser
 from uqviewer_app.window.state import Run
 
 SMALL = make_grid((12, 32, 32), (3, 1, 1))
@@ -58,12 +59,12 @@ def freeze_mid_run(user, path):
     return pid
 
 
-def other_model(model, profile, folder, structures):
+def other_model(model, profile, folder, structures, **changes):
     folder.mkdir()
     digest = "a" * 64
-    model.settings.changed(name="other", weights_sha256=digest, structures=structures).write(
-        folder / "model.json"
-    )
+    model.settings.changed(
+        name="other", weights_sha256=digest, structures=structures, **changes
+    ).write(folder / "model.json")
     limits = {each.name: profile.structures["CTV"] for each in structures}
     profile.changed(model_sha256=digest, structures=limits).write(folder / "profile.json")
     return folder
@@ -208,6 +209,33 @@ def test_a_model_with_other_structures_has_its_own_review(reviewer, model, profi
     assert np.array_equal(session.review.labels, edited)
     window.models.choose(tmp_path)
     assert "There is no model at" in reviewer.answer("Ok")
+
+
+@pytest.mark.parametrize("structures", [3, 1])
+def test_each_model_is_given_the_companions_that_it_reads_and_no_others(
+    no_network, user, model, profile, tmp_path, structures
+):
+    session, study, grid = user.session, tmp_path / "study", make_grid((12, 32, 32), (3, 1, 1))
+    noise = np.random.default_rng(0).integers(0, 999, grid.shape)
+    write_series(study, noise, grid)
+    for number in (2, 3):
+        write_series(study, noise + number, grid, number, ImageType=["DERIVED", "ADC"])
+
+    def switch_to_reader_of(contrast):
+        wanted = model.settings.input.changed(companions=(contrast,))
+        own = model.settings.structures[:structures]
+        folder = other_model(model, profile, tmp_path / contrast, own, input=wanted)
+        user.window.models.choose(folder)
+        return session.runner.worker.scans
+
+    user.open(study, until=None)
+    given = switch_to_reader_of("ADC")
+    user.dialog(SeriesChooser).chosen.emit(user.window.files.study.find(3))
+    user.wait(lambda: given[-1].companions)
+    assert np.array_equal(given[-1].companions[0].voxels, noise + 3)
+    given = switch_to_reader_of("T1")
+    assert "also reads T1" in user.answer("Ok")
+    assert not any(scan.companions for scan in given)
 
 
 def test_a_loaded_profile_becomes_the_default(reviewer, model, profile, tmp_path):

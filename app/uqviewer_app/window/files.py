@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMessageBox
 
 from uqviewer.errors import UQViewerError
@@ -42,7 +42,8 @@ class Files(QObject):
         self.importer = Importer(window, session, self.noted.emit)
         self.reception = Reception(window, session, self.reading, self.open_series)
         self.reception.noted.connect(self.noted)
-        session.model_changed.connect(self._fetch_companions)
+        # Queued, since the scan is closed for a moment when the new model has other structures.
+        session.model_changed.connect(self._fetch_companions, Qt.ConnectionType.QueuedConnection)
 
     def close(self) -> None:
         self.reading.abandon()
@@ -147,11 +148,12 @@ class Files(QObject):
 
         def replace() -> None:
             dossier, earlier, self.study = session.dossier, self.study, study
+            held = _companions(session.scan) if session.scan else []
             if not session.open(scan):
                 self.study = earlier
-            # The same scan may have been read again, for a model that needs more of its study.
+            # The same scan may have been read again, with other companions than the model has seen.
             again = dossier and dossier is session.dossier and not dossier.has_work
-            if again and scan is session.scan and scan.companions and not session.is_up_to_date:
+            if again and scan is session.scan and _companions(scan) != held:
                 session.start_run()
 
         self.noted.emit("")
@@ -159,9 +161,13 @@ class Files(QObject):
 
     def _fetch_companions(self) -> None:
         scan, wanted = self._session.scan, self._session.model.settings.input
-        if scan and self.study and wanted.companions:
+        if scan and self.study and wanted.companions and not scan.companions:
             self.open_series(self.study, self.study.find(scan.identity.series_id))
 
     def _complain(self, message: str) -> None:
         self.noted.emit("")
         self._session.refused.emit("Cannot open this", message)
+
+
+def _companions(scan: Scan) -> list[object]:
+    return [(each.identity.series_uid, each.grid.shape) for each in scan.companions]

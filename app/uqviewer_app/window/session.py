@@ -174,6 +174,9 @@ class Session(QObject):
         """A model with other structures has a review of its own."""
         scan, same_structures = self.scan, model.settings.structures == self.structures
         self.cancel_run()
+        if self.dossier and model.settings.input.companions != self.model.settings.input.companions:
+            # The last model's further contrasts must not be read as this one's.
+            scan = self.dossier.scan = replace(self.dossier.scan, companions=())
         if not same_structures:
             self.close_scan()
         self.model, self.model_profile = model, profile
