@@ -15,6 +15,7 @@ from tests.support.dicom import rectangle, write_series, write_structure_set
 from tests.support.network import needs_dcmtk, storescp, storescu
 from tests.support.window import LEFT
 from uqviewer import api
+from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.site import Site, open_site
 from uqviewer_app.window.exchange.importer import MatchSheet
 from uqviewer_app.window.exchange.send_sheet import SendSheet
@@ -114,6 +115,23 @@ def test_an_export_is_of_the_scan_that_was_open_when_it_was_asked_for(drawn, tmp
     drawn.type_path(tmp_path / "a.dcm")
     drawn.wait((tmp_path / "a.dcm").exists)
     assert pydicom.dcmread(tmp_path / "a.dcm").PatientID == "P1"
+
+
+def test_contours_whose_verdict_was_not_stored_are_exported_with_a_caution(
+    reviewer, case, tmp_path
+):
+    session = reviewer.session
+    session.change(lambda dossier: dossier.review.paint(np.arange(5000, 5010), 3))
+    session.review.finish_edit()
+    session.close_scan()
+    with session.store.database.transaction(writing=True) as connection:
+        connection.execute("DELETE FROM predictions")
+    session.open(case.scan)
+    reviewer.press("Ctrl+S")
+    reviewer.type_path(tmp_path / "a.nii")
+    reviewer.wait((tmp_path / "a.nii").exists)
+    remarks = open_contours(tmp_path / "a.nii").remarks
+    assert (remarks.verdict, remarks.model) == ("caution", "unrecorded")
 
 
 def test_nothing_is_exported_mid_run_or_to_an_unwritable_place(drawn, study):

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.kinds import NIFTI_ENDINGS, Format
 from uqviewer.formats.site import Destination, Site, open_site
+from uqviewer.triage.verdict import Level, Verdict
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.exchange.send_sheet import SendSheet
@@ -26,6 +27,7 @@ FILTERS = {
     "DICOM Segmentation (*.dcm)": Format.SEG,
     "NIfTI label map (*.nii.gz *.nii)": Format.NIFTI,
 }
+LOST_VERDICT = Verdict(Level.CAUTION, ("The model's verdict on this scan is not available.",))
 #: What to write, and what to call once it is safe.
 Snapshot = tuple["Export", Callable[[], None]]
 
@@ -71,6 +73,9 @@ class Exporter(QObject):
         else:
             model = dossier.prediction.model if dossier.prediction else session.model.settings
             verdict = dossier.assessment.verdict if dossier.assessment else None
+            if dossier.review.base is not None and not dossier.prediction:
+                # The store kept the contours alone, and they may have been out of distribution.
+                model, verdict = model.changed(name="unrecorded"), LOST_VERDICT
             export, revision = Export.of_review(dossier.scan, dossier.review, model, verdict)
             ask((export, partial(dossier.review.mark_exported, revision)))
 
