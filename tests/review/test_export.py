@@ -195,4 +195,6 @@ def test_the_summary_still_has_all_that_the_kept_sample_has(result):
     assert summary["series"] == {"id": "1", "description": "pelvis", "uid": "1.9"}
     # One pass in five draws nothing.
     assert summary["structures"]["CTV"]["volume_interval_ml"] == pytest.approx([0, 9 * 0.003])
-    assert 0.8 <= summary["structures"]["CTV"]["expected_dice"] <= 0.9
+    # By its own probabilities of 0.8 it expects a Dice loss of 1/9, which the profile scales.
+    loss = result.assessment.profile.structures["CTV"].dice_loss_factor / 9
+    assert summary["structures"]["CTV"]["expected_dice"] == pytest.approx(1 - loss, abs=0.005)
