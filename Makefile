@@ -29,9 +29,16 @@ bundle: setup
 	$(BIN)/python packaging/bundle/build.py
 	$(BIN)/pytest -m bundle tests/packaging
 
-benchmark: setup
-	$(BIN)/python -m pip install --quiet -c packaging/constraints.txt -e ".[benchmark]"
-	$(BIN)/python -m tests.benchmarks.speed
+# The rivals' many libraries stay out of .venv.
+build/benchmark: pyproject.toml packaging/constraints.txt | setup
+	$(BIN)/python -m venv --clear $@
+	$@/bin/python -m pip install --quiet -c packaging/constraints.txt -e ".[dev,benchmark]"
+	touch $@
+
+benchmark: build/benchmark
+	$</bin/python -m tests.benchmarks.speed
+	$</bin/python -m tests.benchmarks.window
+	$</bin/python -m tests.benchmarks.files
 
 accuracy: setup
 	$(BIN)/python -m tests.benchmarks.accuracy

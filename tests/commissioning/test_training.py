@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy.special import expit
 
-from tests.support.data import as_nibabel, make_grid
+from tests.support.data import REPOSITORY, as_nibabel, make_grid
 from uqviewer import api
 from uqviewer.cases.sources import read_cases
 from uqviewer.errors import UQViewerError
@@ -100,6 +100,15 @@ def test_train_makes_a_complete_model_for_any_structures(tmp_path, capsys):
     )
     assert train(tmp_path) == 1
     assert "already exists" in capsys.readouterr().err
+
+
+def test_a_model_folder_of_version_1_still_contours(tmp_path):
+    write_cohort(tmp_path)
+    folder = REPOSITORY / "tests" / "samples" / "model-v1"
+    result = api.segment(tmp_path / "4.nii", model=folder)
+    truth = nibabel.load(tmp_path / "4-label.nii").get_fdata().T == 1
+    assert dice(result.prediction.labels == 1, truth) > 0.95
+    assert Recipe.read(folder / "recipe.json").fitting.steps == 80
 
 
 def test_a_network_that_learned_nothing_is_not_made_a_model(tmp_path, capsys):

@@ -56,6 +56,12 @@ def test_maps_obey_their_bounds_and_cannot_be_changed(prediction):
         prediction.labels[0] = 1
 
 
+def test_torch_running_out_of_memory_is_a_memory_error(monkeypatch, predictor, pelvis):
+    monkeypatch.setattr(RunningStatistics, "add", lambda *_: torch.empty(2**55))
+    with pytest.raises(MemoryError):
+        predictor.predict(pelvis)
+
+
 def test_the_variance_channel_lights_the_borders(prediction):
     maps, inside = prediction.maps, prediction.labels[12] > 0
     border = ndimage.binary_dilation(inside) & ~ndimage.binary_erosion(inside)

@@ -121,6 +121,9 @@ class Member:
                 raise UQViewerError(
                     "The model's output is not a number; install the model again."
                 ) from error
+            # Torch has no class for running out of a CPU's memory.
+            if "alloc" in str(error).lower():
+                raise MemoryError from error
             raise error
         if not self._may_fall_back:
             raise UQViewerError(

@@ -123,7 +123,7 @@ def normalise(image: Floats, grid: Grid, settings: InputSettings) -> Floats:
     image = np.ldexp(image, -np.frexp(np.abs(image).max())[1])
     # Resampling leaves rounding noise on a constant image, which must not be amplified.
     if np.ptp(image) <= 1e-6 * np.abs(image).max():
-        return np.zeros_like(image)
+        return np.zeros(image.shape, np.float32)
     if settings.normalisation == "percentiles":
         low, high = np.percentile(image, (5, 95)).astype(np.float32)
         return np.asarray(((image - low) / (high - low or np.ptp(image))).clip(0, 1))

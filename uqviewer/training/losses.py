@@ -12,8 +12,8 @@ NOISE_SAMPLES = 20
 # Twenty noisy copies of every voxel would cost more than the network does.
 MOST_VOXELS = 2**14
 # The loss of a variance channel that is fitted after the logits. Calibrated logits leave noise
-# nothing to explain, so they are sharpened with it. Where they are sure any variance fits, so a weak prior
-# takes it to zero there.
+# nothing to explain, so logits and noise are sharpened. Where the logits are sure any variance
+# fits, so a weak prior takes it to zero there.
 VARIANCE_ALONE = "variance"
 SHARPENING, VARIANCE_PRIOR = 2.0, 0.02
 
