@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.support.predictions import make_prediction
+from tests.support.predictions import lenient, make_prediction
 from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE, GRID, dossier_of, voxels_of
 from uqviewer.errors import UQViewerError
 from uqviewer.review import tools
@@ -165,6 +165,18 @@ def test_an_out_of_distribution_verdict_needs_a_reason_even_with_no_finding_open
     dossier.worklist.accepted = {each.key for each in dossier.worklist.findings}
     with pytest.raises(UQViewerError, match="out of distribution; give a reason"):
         dossier.approve([1], "A. Reviewer")
+
+
+def test_a_later_out_of_distribution_verdict_voids_approvals_made_without_it(dossier, profile):
+    strict = lenient(profile).changed(caution_mi=1e-4, out_of_distribution_mi=1e-3)
+    dossier.set_profile(lenient(profile))
+    assert dossier.assessment.verdict.level is not Level.OUT_OF_DISTRIBUTION
+    dossier.approve([1, 2, 3], "A. Reviewer", "Seen")
+    dossier.set_profile(strict)
+    assert not dossier.review.approvals
+    dossier.approve([1], "A. Reviewer", "Seen again")
+    dossier.set_profile(strict)
+    assert set(dossier.review.approvals) == {1}
 
 
 def test_a_new_prediction_voids_the_approvals_of_what_it_changes(dossier, case):

@@ -28,6 +28,8 @@ from uqviewer.triage.verdict import Level
 # A longer wait between two actions is a pause, and counts only this much.
 LONGEST_LOOK_SECONDS = 60.0
 SURFACE_TOLERANCE_MM = 2.0
+# An approval that was given without knowing this is void.
+FOREIGN_CONCERN = "The scan is out of distribution."
 
 
 def voxels_sha256(scan: Scan) -> str:
@@ -72,6 +74,10 @@ class Dossier:
         review = self.review
         return bool(review.history or review.approvals or review.locked or self.worklist.accepted)
 
+    @property
+    def _is_foreign(self) -> bool:
+        return bool(self.assessment and self.assessment.verdict.level is Level.OUT_OF_DISTRIBUTION)
+
     def name(self, label: int) -> str:
         return self.structures[label - 1].name
 
@@ -95,6 +101,10 @@ class Dossier:
     def set_profile(self, profile: Profile) -> None:
         self.assessment = assess(self.prediction, profile) if self.prediction else None
         self.profile = self.worklist.profile = profile
+        if self._is_foreign:
+            for label, approval in self.review.approvals.items():
+                if FOREIGN_CONCERN not in approval.concerns:
+                    self.review.withdraw_approval(label)
 
     def moved_thresholds(self) -> dict[str, float]:
         moved, default = self.profile, self.default_profile
@@ -117,8 +127,8 @@ class Dossier:
     def concerns(self, label: int) -> list[str]:
         """What stands against approving a structure. With any, approval needs a reason."""
         found = []
-        if self.assessment and self.assessment.verdict.level is Level.OUT_OF_DISTRIBUTION:
-            found.append("The scan is out of distribution.")
+        if self._is_foreign:
+            found.append(FOREIGN_CONCERN)
         if self.review.base is not None and not self.prediction:
             found.append("The model's verdict and doubts are not available.")
         if count := len(self.worklist.open_findings(label)):
