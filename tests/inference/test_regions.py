@@ -81,7 +81,7 @@ def test_a_bladder_that_the_search_missed_is_not_clipped(monkeypatch, predictor,
 
 @pytest.mark.real_data
 def test_real_scans_keep_their_dice_as_planning_scans(model, predictor):
-    drops = []
+    drops, thigh = [], api.open_scan(DICOM / "sts001_mr_t2_mim" / "dicom")
     for case in [case for case in read_cases(COHORT) if case.split == "validation"][:3]:
         scan, truth = case.load(model.settings.structures, model.settings.input)
         thin = planning.at_spacing(scan, truth, (1, 1, 1))
@@ -89,9 +89,13 @@ def test_real_scans_keep_their_dice_as_planning_scans(model, predictor):
             thin,
             planning.tightly_cropped(scan, truth),
             planning.surrounded(*thin, planning.air(scan), (200, 400, 400)),
+            planning.surrounded(*thin, planning.other_anatomy(thin[0], thigh), (200, 400, 400)),
         ]
         drops.append(dice(predictor, scan, truth) - [dice(predictor, *each) for each in changed])
-    assert np.mean(drops, axis=0).max() <= 0.02
+    *plain, among_thighs = np.mean(drops, axis=0)
+    assert max(np.max(plain), among_thighs[0]) <= 0.02
+    # The scan cuts off the bladder and the rectum, and they run on a slice into other tissue.
+    assert among_thighs.max() <= 0.1
 
 
 def test_a_companion_on_another_tilt_lands_on_the_same_anatomy():

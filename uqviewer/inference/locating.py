@@ -20,11 +20,9 @@ MARGIN_MM = (1.5 * SEARCH_STEP_MM, 20.0, 20.0)
 # An organ that still reaches the edge is tried again with these multiples of the margin.
 WIDENINGS = (1, 4, 60)
 TOUCHING_MM = 10.0
-# Touching with more than this is no better a sign.
-FULL_CONTACT_ML = 2.0
 # A skipped slice does not split an organ.
 GAP_MM = 5.0
-CANDIDATES = 12
+CANDIDATES = 40
 # A part this large beside a structure's largest may be the other of a pair.
 PAIRED_SHARE = 0.4
 
@@ -75,7 +73,8 @@ def _organs(labels: Labels, spacing_mm: Array) -> list[Array]:
     contacts_ml = [_contacts(target, others, spacing_mm) for target in targets]
 
     def plausibility(n: int) -> float:
-        touched = [np.minimum(each / FULL_CONTACT_ML, 1).max(initial=0) for each in contacts_ml[n]]
+        touched = [np.log1p(each.max(initial=0)) for each in contacts_ml[n]]
+        # Logarithms, so that one neighbour cannot make up for the lack of another.
         # Size only decides between candidates that are touched alike.
         return float(sum(touched) + 0.2 * np.log1p(len(targets[n]) * voxel_ml))
 
