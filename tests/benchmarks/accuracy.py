@@ -8,6 +8,7 @@ import numpy as np
 
 from tests.support.data import COHORT, DICOM, REPOSITORY
 from uqviewer.cases.case import FOREIGN, Case
+from uqviewer.cases.naming import parse_names
 from uqviewer.cases.sources import read_cases
 from uqviewer.commissioning.cohort import Runner
 from uqviewer.commissioning.report.accuracy import calibration_error
@@ -110,7 +111,8 @@ def main():
     options = parser.parse_args()
     model = open_model(options.model)
     profile = open_profile(model, options.profile)
-    cases = [case for case in read_cases(COHORT) if case.split == options.split]
+    names = parse_names(["CTV=1", "Bladder=2", "Rectum=3"][: len(model.settings.structures)])
+    cases = [case for case in read_cases(COHORT, names) if case.split == options.split]
     runner = Runner(model, "auto", options.cache, lambda line: print(line, file=sys.stderr))
     evaluation = runner.run(trials_of(cases, options.short, not options.no_sweep), options.split)
     if options.report:

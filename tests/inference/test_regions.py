@@ -11,6 +11,7 @@ from uqviewer import api
 from uqviewer.cases.sources import read_cases
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.agreement import volume_dice
+from uqviewer.imaging.boxes import bounding_box, grown
 from uqviewer.imaging.resampling import Resampler, regrid
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.locating import find_region, look_alikes
@@ -81,7 +82,7 @@ def test_a_bladder_that_the_search_missed_is_not_clipped(monkeypatch, predictor,
 
 @pytest.mark.real_data
 def test_real_scans_keep_their_dice_as_planning_scans(model, predictor):
-    drops, thigh = [], api.open_scan(DICOM / "sts001_mr_t2_mim" / "dicom")
+    drops = []
     for case in [case for case in read_cases(COHORT) if case.split == "validation"][:3]:
         scan, truth = case.load(model.settings.structures, model.settings.input)
         thin = planning.at_spacing(scan, truth, (1, 1, 1))
@@ -89,13 +90,24 @@ def test_real_scans_keep_their_dice_as_planning_scans(model, predictor):
             thin,
             planning.tightly_cropped(scan, truth),
             planning.surrounded(*thin, planning.air(scan), (200, 400, 400)),
-            planning.surrounded(*thin, planning.other_anatomy(thin[0], thigh), (200, 400, 400)),
         ]
         drops.append(dice(predictor, scan, truth) - [dice(predictor, *each) for each in changed])
-    *plain, among_thighs = np.mean(drops, axis=0)
-    assert max(np.max(plain), among_thighs[0]) <= 0.02
-    # The scan cuts off the bladder and the rectum, and they run on a slice into other tissue.
-    assert among_thighs.max() <= 0.1
+    assert np.mean(drops, axis=0).max() <= 0.02
+
+
+@pytest.mark.real_data
+def test_the_prostate_is_found_among_four_thighs_with_a_tumour(model, predictor):
+    case = next(case for case in read_cases(COHORT) if case.split == "validation")
+    thin = planning.at_spacing(
+        *case.load(model.settings.structures, model.settings.input), (1, 1, 1)
+    )
+    thigh = api.open_scan(DICOM / "sts001_mr_t2_mim" / "dicom")
+    large, truth = planning.surrounded(*thin, planning.other_anatomy(thin[0], thigh))
+    labels = predictor.predict(large, Sampling(6)).labels
+    assert volume_dice(labels == 1, truth == 1) > dice(predictor, *thin)[0] - 0.02
+    assert np.count_nonzero(
+        labels[grown(bounding_box(truth), [15] * 3, truth.shape)]
+    ) == np.count_nonzero(labels)
 
 
 def test_a_companion_on_another_tilt_lands_on_the_same_anatomy():
