@@ -1,5 +1,6 @@
 """Monte Carlo dropout: the deterministic layers once, the sampled layers once per pass."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from torch.nn import functional
 from uqviewer.imaging.arrays import Array, Floats, Labels, Mask
 from uqviewer.imaging.boxes import bounding_box, is_empty
 from uqviewer.inference.devices import batch_pixels
+from uqviewer.inference.prediction import Sampling
 from uqviewer.inference.statistics import RunningStatistics
 from uqviewer.inference.threads import Tick, share_out
 from uqviewer.networks.base import SampledNetwork
@@ -51,6 +53,11 @@ class Samples(NamedTuple):
     pass_voxels: Array
     #: The coarsest deterministic map, (slice, channel, row, column).
     features: Floats
+
+
+def _even_share(passes: int, most: int) -> int:
+    """The size of equal batches. More passes than usual take more batches, never larger ones."""
+    return math.ceil(passes / math.ceil(passes / most))
 
 
 class Sampler:
@@ -127,9 +134,9 @@ class Sampler:
         def run(slab: tuple[int, Window], tick: Tick) -> Tensor:
             index, window = slab
             statistics = RunningStatistics(classes, (self._depth, *window.shape), self._device)
-            count = -(-len(masks[0]) // self._batch(window))
-            for n, batch in enumerate(zip(*(m.tensor_split(count) for m in masks), strict=True)):
-                tick(n / count)
+            size = _even_share(min(len(masks[0]), Sampling.passes), self._batch(window))
+            for n, batch in enumerate(zip(*(mask.split(size) for mask in masks), strict=True)):
+                tick(n * size / len(masks[0]))
                 output = self._decode(features[index], batch, window)
                 if barred is not None:
                     output[:, 1:classes] -= BARRING_LOGIT * window.cut(
