@@ -11,6 +11,8 @@ from uqviewer.networks.settings import InputSettings
 
 # Pixels this much coarser than the network's own have lost detail that it relies on.
 COARSE_PIXEL_FACTOR = 1.5
+# Thicker slices in another plane are no 3D acquisition, however coarse the model.
+THIN_SLICE_MM = 2.0
 
 
 class ChoiceNeeded(UQViewerError):
@@ -39,12 +41,12 @@ def mismatches(acquisition: Acquisition, grid: Grid | None, wanted: InputSetting
     grid = AxisOrder.to_transverse(grid).apply_to_grid(grid)
     slice_mm, row_mm, column_mm = grid.spacing_mm
     pixel_mm = max(row_mm, column_mm)
-    if pixel_mm > COARSE_PIXEL_FACTOR * wanted.pixel_mm:
-        if pixel_mm > 2 * slice_mm:
-            plane = "coronal" if row_mm > column_mm else "sagittal"
-            found.append(f"The slices are {plane} and {pixel_mm:.1f} mm apart, not transverse.")
-        else:
-            found.append(f"The pixels are {pixel_mm:.1f} mm wide, too coarse for the model.")
+    coarse_mm = COARSE_PIXEL_FACTOR * wanted.pixel_mm
+    if pixel_mm > max(2 * slice_mm, min(coarse_mm, THIN_SLICE_MM)):
+        plane = "coronal" if row_mm > column_mm else "sagittal"
+        found.append(f"The slices are {plane} and {pixel_mm:.1f} mm apart, not transverse.")
+    elif pixel_mm > coarse_mm:
+        found.append(f"The pixels are {pixel_mm:.1f} mm wide, too coarse for the model.")
     covered_mm = grid.shape[0] * slice_mm
     if covered_mm <= 2 * (max(wanted.context_mm) - min(wanted.context_mm)):
         found.append(f"The slices cover only {covered_mm:.0f} mm from foot to head.")
