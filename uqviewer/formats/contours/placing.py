@@ -154,5 +154,7 @@ def _slices_between(places: Array, count: int) -> range:
 
 def _nearest(matrix: Array, points: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """Where (axis, point) indices land, and whether that is within `shape`."""
-    nearest = np.floor(matrix[:3, :3] @ points + matrix[:3, 3:] + (0.5 + TIE)).astype(np.intp)
+    nearest = np.floor(matrix[:3, :3] @ points + matrix[:3, 3:] + (0.5 + TIE))
+    # A damaged header can put a point beyond any integer.
+    nearest = nearest.clip(-(2**31), 2**31).astype(np.intp)
     return nearest, ((nearest >= 0) & (nearest < np.array(shape)[:, None])).all(axis=0)
