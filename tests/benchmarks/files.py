@@ -1,12 +1,9 @@
-"""Listing, exporting and a cold start, each beside what it is compared with, in one run.
+"""Listing and exporting, each beside what it is compared with, in one run.
 
 Run `python -m tests.benchmarks.files` from the repository's root, on an idle computer.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -71,22 +68,6 @@ def exporting(folder):
         print(f"Writing and reading back {name}: {seconds:.2f} s; ratio {seconds / reading:.1f}")
 
 
-def cold_start(folder):
-    def run(*arguments):
-        return best_seconds(
-            lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        )
-
-    out = folder / "out"
-    whole = run("-m", "uqviewer_app", "segment", folder / "pelvis", "--out", out, "--overwrite")
-    inference = json.loads((out / "result.json").read_text())["seconds"]["inference"]
-    torch = run("-c", "import torch")
-    print(
-        f"Cold `segment`: {whole:.2f} s; importing torch {torch:.2f} s and inference "
-        f"{inference:.2f} s; ratio to their sum {whole / (torch + inference):.2f}"
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=5000)
@@ -99,7 +80,6 @@ def main():
         for real in sorted(DICOM.glob("prostatex_0001/dicom/*/6.0*/*"))[:1]:
             listing(Path(scratch), "Siemens", real, count)
         exporting(Path(scratch))
-        cold_start(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Sharing slabs among a CPU's cores.
 
-A slab's operations are small. Splitting each one among the cores, as torch would, gains a third;
-a slab per core gains nearly double, and gives the same sums on any number of cores.
+A slab's operations are small, so a slab per core is faster than splitting each operation among the
+cores, as torch would.
 """
 
 import threading
@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 Tick = Callable[[float], None]
 
 REPORT_SECONDS = 0.02
-# Beyond this the threads only queue for the interpreter.
+# The threads share one interpreter, so further cores go to splitting operations.
 MOST_THREADS = 12
 # Torch's thread count belongs to the whole process.
 _counting = threading.Lock()

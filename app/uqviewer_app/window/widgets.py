@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 # For widgets that paint themselves; the rest take their colours from theme.qss.
-TEXT, MUTED, TRACK, WARNING, ACCENT = "#e3e7ed", "#98a2b1", "#262c36", "#e69f00", "#56b4e9"
+TEXT, MUTED, TRACK, WARNING = "#e3e7ed", "#98a2b1", "#262c36", "#e69f00"
 
 #: In a row or column: None takes up the spare room.
 Part = QWidget | QLayout | None

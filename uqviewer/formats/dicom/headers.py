@@ -29,9 +29,7 @@ SKIMMED_BYTES = 16_384
 PIXEL_DATA_TAG, SEQUENCE_END = b"\xe0\x7f\x10\x00", b"\xfe\xff\xdd\xe0"
 
 # A file is described anew unless it equals a known one in everything else that is read of it.
-PER_SLICE = UID_TAG, NUMBER_TAG, POSITION_TAG = tuple(
-    map(raw_tag, ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient"))
-)
+PER_SLICE = tuple(map(raw_tag, ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient")))
 SHARED_KEYWORDS = (
     *CODED_KEYWORDS,
     *("SpecificCharacterSet", "SOPClassUID", "Modality", "PatientName", "PatientID"),
