@@ -11,7 +11,6 @@ from uqviewer.errors import UQViewerError
 from uqviewer.exchange.importing import choose_regions
 from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.formats.site import Site, open_site
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
@@ -19,15 +18,16 @@ from uqviewer.inference.prediction import Sampling
 from uqviewer.networks.folder import ModelSource, open_model
 from uqviewer.review.brush import swept_voxels
 from uqviewer.review.export import Export, remarks_on
-from uqviewer.review.result import Result
 from uqviewer.review.review import Review
+from uqviewer.selection.companions import find_companions, load_scan
+from uqviewer.selection.suitability import choose_series
+from uqviewer.settings import Site, open_site
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
-from uqviewer.triage.companions import find_companions, load_scan
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.profile import open_profile
-from uqviewer.triage.suitability import choose_series
 from uqviewer.triage.verdict import Verdict
+from uqviewer.workflows.result import Result
 
 if TYPE_CHECKING:
     from uqviewer.inference.predictor import Predictor

@@ -6,7 +6,7 @@ from typing import Any
 from uqviewer.formats.series import Series, Study
 from uqviewer.imaging.counting import printable
 from uqviewer.networks.settings import InputSettings
-from uqviewer.triage.suitability import ChoiceNeeded, choose_series, misfit
+from uqviewer.selection.suitability import ChoiceNeeded, choose_series, misfit
 
 HEADINGS = ("Series", "Description", "Patient", "Acquired", "Plane", "Size", "Fits the model")
 

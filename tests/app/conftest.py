@@ -39,7 +39,7 @@ def case(model):
 @pytest.fixture
 def no_network(monkeypatch):
     """Runs then end only by `deliver`."""
-    monkeypatch.setattr("uqviewer_app.window.runner.Worker", StandInWorker)
+    monkeypatch.setattr("uqviewer_app.window.model_run.Worker", StandInWorker)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tests.support.network import needs_dcmtk, storescp, storescu
 from tests.support.window import LEFT
 from uqviewer import api
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.formats.site import Site, open_site
+from uqviewer.settings import Site, open_site
 from uqviewer_app.window.exchange.importer import MatchSheet
 from uqviewer_app.window.exchange.send_sheet import SendSheet
 from uqviewer_app.window.exchange.site_sheet import SiteSheet
@@ -39,7 +39,7 @@ def drawn(user, study):
     """A user who has drawn on a scan without waiting for the model."""
     user.open(study, until=None)
     user.session.cancel_run()
-    user.session.change(lambda dossier: dossier.review.paint(np.arange(5000, 5010), 3))
+    user.session.change(lambda record: record.review.paint(np.arange(5000, 5010), 3))
     user.session.review.finish_edit()
     return user
 
@@ -121,7 +121,7 @@ def test_contours_whose_verdict_was_not_stored_are_exported_with_a_caution(
     reviewer, case, tmp_path
 ):
     session = reviewer.session
-    session.change(lambda dossier: dossier.review.paint(np.arange(5000, 5010), 3))
+    session.change(lambda record: record.review.paint(np.arange(5000, 5010), 3))
     session.review.finish_edit()
     session.close_scan()
     with session.store.database.transaction(writing=True) as connection:
@@ -243,7 +243,7 @@ def test_received_scans_are_contoured_unasked_and_never_displace_the_open_one(
     second = write_series(tmp_path / "second", NOISE + 1, GRID, PatientID="P2", PatientName="R&D")
     storescu(reception.receiver.port, *second)
     storescu(reception.receiver.port, *second, caller="STRANGER")
-    user.wait(lambda: reception.waiting and reception.faults and not reception.backlog.queue)
+    user.wait(lambda: reception.waiting and reception.faults and not reception.background.queue)
     assert session.scan.identity.patient_id == "P1"
     assert "1 scan waiting  ·  1 problem" in reception.button.text()
     entry = reception.button.menu().actions()[0]

@@ -51,7 +51,7 @@ def test_a_recent_review_reopens_with_its_history_and_no_run(
     first.open(tmp_path / "study", until=Run.RUNNING)
     first.deliver(case.prediction)
     first.press("Space", "Return")
-    edited, count = paint(first), first.window.guide.open_count
+    edited, count = paint(first), first.window.navigator.open_count
     first.press("Ctrl+Q")
     assert not first.window.isVisible()
 
@@ -66,7 +66,7 @@ def test_a_recent_review_reopens_with_its_history_and_no_run(
     user.wait(lambda: user.session.scan)
     assert not user.session.runner.worker.scans
     assert user.session.assessment == first.session.assessment
-    assert user.window.guide.open_count == count
+    assert user.window.navigator.open_count == count
     assert np.array_equal(user.session.review.labels, edited)
     user.press("Ctrl+Z")
     assert np.array_equal(user.session.review.labels, case.prediction.labels)
@@ -98,9 +98,9 @@ def test_killing_the_window_loses_no_finished_stroke(case, profile):
             process.kill()
             lines += process.stdout.readlines()
         count, checksum = map(int, [line for line in lines if line.endswith(b"\n")][-1].split())
-        dossier = dossier_of(case, profile, predicted=False)
-        assert Store().load(dossier)
-        review = dossier.review
+        record = dossier_of(case, profile, predicted=False)
+        assert Store().load(record)
+        review = record.review
         # One more may have been saved before it could be printed.
         if len(review.done) == count + 1:
             review.undo()
@@ -134,7 +134,7 @@ def test_a_full_disk_is_shown_until_a_save_succeeds(reviewer, full_disk):
     full_disk(False)
     edited = paint(reviewer)
     assert not window.unsaved.isVisible()
-    assert np.array_equal(Store().contours(session.dossier.key).labels, edited)
+    assert np.array_equal(Store().contours(session.record.key).labels, edited)
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_whatever_is_pressed_the_store_holds_what_is_on_screen(reviewer, case, s
                 reviewer.press(random.choice(keys))
         QApplication.processEvents()
         if not session.gesture:
-            stored = Store().contours(session.dossier.key)
+            stored = Store().contours(session.record.key)
             assert np.array_equal(stored.labels, session.review.labels)
     QTest.mouseRelease(reviewer.viewport, LEFT, pos=place)
     assert len(session.review.history) > 3

@@ -104,7 +104,7 @@ def test_without_weights_there_is_no_contour_but_one_can_be_drawn(start_window, 
     assert "Cannot read the model's weights" in user.window.banner.detail.text()
     assert not user.session.review.labels.any()
     paint(user)
-    assert user.window.guide.queue[0][0].text == "CTV: there is no contour on any slice"
+    assert user.window.navigator.queue[0][0].text == "CTV: there is no contour on any slice"
 
 
 def test_another_scan_mid_run_gets_no_stale_result(no_network, user, case, small_study):
@@ -247,7 +247,7 @@ def test_a_loaded_profile_becomes_the_default(reviewer, model, profile, tmp_path
         reviewer.type_path(tmp_path / f"{name}.json")
     assert "other weights" in reviewer.answer("Ok")
     assert 7 in session.assessment.structures["CTV"].flagged_slices
-    assert not session.dossier.moved_thresholds()
+    assert not session.record.moved_thresholds()
     session.open(made_up_case(model, seed=1).scan)
     assert session.profile.name == "ours"
 
@@ -260,7 +260,7 @@ def test_a_fault_is_told_to_the_user_and_its_log_names_nobody(reviewer, capsys):
     log = capsys.readouterr().err
     assert "ValueError" in log
     assert "Made Up" not in log + repr(reviewer.session.scan) + repr(
-        reviewer.session.dossier.summary()
+        reviewer.session.record.summary()
     )
     assert "failed unexpectedly" in reviewer.window.viewer.note.text()
 

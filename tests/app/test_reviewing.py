@@ -15,7 +15,7 @@ from tests.support.dicom import write_series
 from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE, GRID, made_up_case
 from tests.support.window import LEFT
 from uqviewer.imaging.scan import Identity
-from uqviewer.review.worklist import Status
+from uqviewer.review.finding_queue import Status
 from uqviewer.triage.findings.finding import Kind
 from uqviewer_app.window.dialogs.approval import ApprovalDialog
 from uqviewer_app.window.state import Run
@@ -25,11 +25,11 @@ MIDDLE, RIGHT = Qt.MouseButton.MiddleButton, Qt.MouseButton.RightButton
 
 
 def go_to_the_thick_edge(user):
-    guide = user.window.guide
-    for _ in guide.queue:
+    navigator = user.window.navigator
+    for _ in navigator.queue:
         user.press("Space")
-        if guide.current.kind is Kind.EDGE:
-            return guide.current
+        if navigator.current.kind is Kind.EDGE:
+            return navigator.current
     raise AssertionError("Space never reached it")
 
 
@@ -59,18 +59,18 @@ def test_a_whole_review_of_a_tilted_scan_exports_each_voxel_in_place(
     write_series(tmp_path / "study", voxels, GRID)
     user.open(tmp_path / "study", until=Run.RUNNING)
     user.deliver(case.prediction)
-    session, guide = user.session, user.window.guide
+    session, navigator = user.session, user.window.navigator
 
     finding = go_to_the_thick_edge(user)
     assert session.view.slice_index == DOUBTFUL_SLICE
     assert (user.at(*FRONT_EDGE) - user.viewport.rect().center()).manhattanLength() < 25
     user.press("D")
-    assert (finding, Status.CORRECTED) in guide.queue
+    assert (finding, Status.CORRECTED) in navigator.queue
     grown = session.review.labels != case.prediction.labels
     assert grown[DOUBTFUL_SLICE, 34:42].sum() > 50
-    for _ in range(guide.open_count + 1):
+    for _ in range(navigator.open_count + 1):
         user.press("Return")
-    assert not guide.open_count
+    assert not navigator.open_count
 
     # The bright voxel is found by eye, after zooming and panning, and painted.
     user.press("R", "C", *["Down"] * GRID.shape[0], *["Up"] * 5, "B", "1", *["["] * 6)
@@ -81,7 +81,7 @@ def test_a_whole_review_of_a_tilted_scan_exports_each_voxel_in_place(
     user.press("H")
     y, x = ndimage.center_of_mass(user.screen()[40:-60, 40:-40].min(axis=2) > 100)
     user.drag(QPoint(round(x) + 40, round(y) + 40))
-    (island,) = (each for each, status in guide.queue if status is Status.OPEN)
+    (island,) = (each for each, status in navigator.queue if status is Status.OPEN)
     assert island.kind is Kind.ISLAND
 
     approve(user, "A. Reviewer", "The island is a seed")
@@ -212,38 +212,38 @@ def test_the_wheel_moves_an_edge_as_one_saved_undo_step(reviewer):
     assert session.view.slice_index == DOUBTFUL_SLICE
     reviewer.wait(lambda: not session.gesture)
     assert len(review.done) == 1
-    assert np.array_equal(session.store.contours(session.dossier.key).labels, review.labels)
+    assert np.array_equal(session.store.contours(session.record.key).labels, review.labels)
 
 
 def test_a_finding_is_accepted_only_while_it_is_in_sight(reviewer):
-    guide, finding = reviewer.window.guide, go_to_the_thick_edge(reviewer)
+    navigator, finding = reviewer.window.navigator, go_to_the_thick_edge(reviewer)
     reviewer.press("Up", "Return")
-    assert (guide.current, guide.status) == (finding, Status.OPEN)
+    assert (navigator.current, navigator.status) == (finding, Status.OPEN)
     reviewer.press("Return")
-    assert (finding, Status.ACCEPTED) in guide.queue
-    guide.visit(finding)
+    assert (finding, Status.ACCEPTED) in navigator.queue
+    navigator.visit(finding)
     reviewer.press("Shift+Return")
-    assert guide.status is Status.OPEN
+    assert navigator.status is Status.OPEN
 
 
 def test_a_change_of_mind_is_one_edit_and_undo_reopens_the_finding(reviewer, case):
-    guide, review = reviewer.window.guide, reviewer.session.review
+    navigator, review = reviewer.window.navigator, reviewer.session.review
     finding = go_to_the_thick_edge(reviewer)
     reviewer.press("D", "A", "S", "Return")
     assert len(review.done) == 1
     reviewer.press("Ctrl+Z")
     assert np.array_equal(review.labels, case.prediction.labels)
-    assert (finding, Status.OPEN) in guide.queue
+    assert (finding, Status.OPEN) in navigator.queue
 
 
 def test_an_offered_contour_never_undoes_a_later_stroke_unseen(reviewer):
-    guide, review = reviewer.window.guide, reviewer.session.review
+    navigator, review = reviewer.window.navigator, reviewer.session.review
     finding = go_to_the_thick_edge(reviewer)
     reviewer.click(reviewer.window.panel.findings.tiles[0])
     reviewer.press("B")
     outside = finding.box[1].start - 3, 56
     reviewer.stroke(outside)
-    promised = guide.choices[0].on_slice(review, DOUBTFUL_SLICE)
+    promised = navigator.choices[0].on_slice(review, DOUBTFUL_SLICE)
     reviewer.press("Up", "A")
     assert reviewer.session.view.slice_index == DOUBTFUL_SLICE
     assert np.array_equal(review.labels[DOUBTFUL_SLICE] == 1, promised)
@@ -278,7 +278,7 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
     approve(user, "<i>Dr</i> Å", "<script>")
     assert user.window.patient.who.text() == markup
 
-    text, dossier = record_text(user, tmp_path / "record.pdf"), user.session.dossier
+    text, record = record_text(user, tmp_path / "record.pdf"), user.session.record
     for expected in (
         markup,
         "../=1+1",
@@ -289,15 +289,15 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
         "The front edge could lie 7 mm out or 6 mm in Corrected",
         "Accepted",
         "CTV slices: 0.321",
-        f"{dossier.surface_dice(1):.3f} {dossier.edit_size(1).added_path_length_mm:.0f}",
-        *dossier.assessment.verdict.reasons[:1],
+        f"{record.surface_dice(1):.3f} {record.edit_size(1).added_path_length_mm:.0f}",
+        *record.assessment.verdict.reasons[:1],
         "Time spent",
         "not a medical device",
     ):
         assert expected in text
-    assert dossier.surface_dice(1) < 1
+    assert record.surface_dice(1) < 1
     pictures = subprocess.check_output(["pdfimages", "-list", tmp_path / "record.pdf"], text=True)
-    assert pictures.count(" image ") == len(dossier.key_slices(6)) > 2
+    assert pictures.count(" image ") == len(record.key_slices(6)) > 2
 
     user.press("Ctrl+P")
     user.type_path("/proc/record.pdf")

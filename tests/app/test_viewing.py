@@ -45,7 +45,7 @@ def test_a_real_study_shows_its_t2_at_once_and_then_the_result(user):
     assert f"limits {user.session.profile.caution_mi:.4f}" in window.banner.score.text()
     user.screen()
     assert not window.view.contours[0].path.isEmpty()
-    assert window.guide.open_count
+    assert window.navigator.open_count
 
 
 def test_each_map_shows_its_own_values_on_a_fixed_scale(no_network, user, case):

@@ -10,7 +10,7 @@ from tests.support.data import COHORT, DICOM, REPOSITORY
 from uqviewer.cases.case import FOREIGN, Case
 from uqviewer.cases.naming import parse_names
 from uqviewer.cases.sources import read_cases
-from uqviewer.commissioning.cohort import Runner
+from uqviewer.commissioning.cohort import CohortRunner
 from uqviewer.commissioning.report.accuracy import calibration_error
 from uqviewer.commissioning.report.detection import count_text, is_warned
 from uqviewer.commissioning.report.sections import SECTIONS, facts, save_report
@@ -113,7 +113,7 @@ def main():
     profile = open_profile(model, options.profile)
     names = parse_names(["CTV=1", "Bladder=2", "Rectum=3"][: len(model.settings.structures)])
     cases = [case for case in read_cases(COHORT, names) if case.split == options.split]
-    runner = Runner(model, "auto", options.cache, lambda line: print(line, file=sys.stderr))
+    runner = CohortRunner(model, "auto", options.cache, lambda line: print(line, file=sys.stderr))
     evaluation = runner.run(trials_of(cases, options.short, not options.no_sweep), options.split)
     if options.report:
         save_report(options.report, evaluation, profile, overwrite=True)

@@ -15,8 +15,8 @@ from tests.support.window import Driver, wait_until
 from uqviewer.formats.study import open_study
 from uqviewer.networks.folder import open_model
 from uqviewer.review.store.store import Store
+from uqviewer.selection.suitability import choose_series
 from uqviewer.triage.profile import open_profile
-from uqviewer.triage.suitability import choose_series
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run

@@ -16,8 +16,8 @@ from uqviewer.errors import UQViewerError
 from uqviewer.imaging.shapes import signed_distance_mm
 from uqviewer.networks.folder import open_model
 from uqviewer.review.alternatives import alternatives
-from uqviewer.review.dossier import Dossier
 from uqviewer.review.edge import EdgeMove
+from uqviewer.review.record import ReviewRecord
 from uqviewer.triage.findings.finding import TARGET_LABEL
 from uqviewer.triage.profile import open_profile
 from uqviewer_app.window.state import View
@@ -47,14 +47,16 @@ class Simulation:
             for label in labels
         }
         self.doubts = None
-        self.findings = [each for each in self.fresh().worklist.findings if each.label in labels]
+        self.findings = [
+            each for each in self.fresh().finding_queue.findings if each.label in labels
+        ]
         self.before = self.errors(prediction.labels)
 
     def fresh(self):
-        dossier = Dossier(self.scan, self.prediction.model.structures, self.profile)
-        dossier.take_prediction(self.prediction, self.profile, self.doubts)
-        self.doubts = dossier.worklist.doubts
-        return dossier
+        record = ReviewRecord(self.scan, self.prediction.model.structures, self.profile)
+        record.take_prediction(self.prediction, self.profile, self.doubts)
+        self.doubts = record.finding_queue.doubts
+        return record
 
     def errors(self, labels):
         """As (kind, structure, slice): all wrong voxels, and those far from the true outline."""

@@ -132,7 +132,7 @@ def frames(user, clock):
     report("Pixel threshold drag", lambda n: thresholds.pixels.slider.setValue(20 + n % 100))
     report("Slice threshold drag", lambda n: thresholds.slices.slider.setValue(20 + n))
     report("A dab, saved and checked", lambda n: user.drag(circle(5 * n) + QPoint(60, 0)), 20)
-    report("Next finding", lambda n: user.window.guide.step(1), 20)
+    report("Next finding", lambda n: user.window.navigator.step(1), 20)
 
 
 def footprint(pid):

@@ -8,8 +8,8 @@ from tests.support.dicom import write_series
 from uqviewer.cases.sources import read_cases, structure_names
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.study import open_study
-from uqviewer.review.dossier import Dossier
-from uqviewer.review.store.store import Keeper, Store
+from uqviewer.review.record import ReviewRecord
+from uqviewer.review.store.store import ReviewWriter, Store
 
 
 @pytest.fixture
@@ -18,11 +18,11 @@ def review(tmp_path, profile, monkeypatch):
 
     def store(seed, approved):
         write_series(tmp_path / str(seed), noise(seed), GRID, PatientID=f"P{seed}")
-        dossier = Dossier(open_study(tmp_path / str(seed)).series[0].load(), PELVIC, profile)
-        with closing(Keeper(Store(), dossier)) as keeper:
-            dossier.review.start_from(organs())
-            dossier.approve(approved, "Reviewer", "Checked")
-            keeper.save()
+        record = ReviewRecord(open_study(tmp_path / str(seed)).series[0].load(), PELVIC, profile)
+        with closing(ReviewWriter(Store(), record)) as writer:
+            record.review.start_from(organs())
+            record.approve(approved, "Reviewer", "Checked")
+            writer.save()
 
     return store
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from tests.support.data import as_nibabel, make_grid
 from uqviewer.cases.sources import read_cases
 from uqviewer.commissioning.calibration import calibrated
-from uqviewer.commissioning.cohort import Runner
+from uqviewer.commissioning.cohort import CohortRunner
 from uqviewer.commissioning.shifts import Shift
 from uqviewer.commissioning.trials import plan
 from uqviewer.inference.descriptors import describe
@@ -91,7 +91,7 @@ def evaluation(model, tmp_path_factory):
     trials = plan(cases, Sampling(), stress=stress, sweep=[Shift("blur", 0), Shift("blur", 2)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("uqviewer.inference.predictor.Predictor", BrightnessReader)
-        return Runner(model, "cpu", None, lambda line: None).run(trials, "test")
+        return CohortRunner(model, "cpu", None, lambda line: None).run(trials, "test")
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from uqviewer.commissioning.drift import control_charts
-from uqviewer.review.dossier import Dossier
+from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.store import Store
 from uqviewer_app.cli import main
 
@@ -12,9 +12,9 @@ from uqviewer_app.cli import main
 @pytest.fixture(scope="module")
 def reviews(model, profile, pelvis):
     """Makes approved reviews, a day apart, from a column of values for each field."""
-    dossier = Dossier(pelvis, model.settings.structures, profile)
-    dossier.approve(dossier.labels, "Reviewer", "A test")
-    summary = dossier.summary().changed(
+    record = ReviewRecord(pelvis, model.settings.structures, profile)
+    record.approve(record.labels, "Reviewer", "A test")
+    summary = record.summary().changed(
         model_sha256=model.settings.weights_sha256, synthetic=False, patient_name="Secret^Name"
     )
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from uqviewer.commissioning.calibration import calibrated, what_is_set
-from uqviewer.commissioning.dials import mi_dial, pixel_dial, slice_dial
 from uqviewer.commissioning.intervals import mean_by_patient, share_by_patient, upper_limit
 from uqviewer.commissioning.report.detection import is_warned
 from uqviewer.commissioning.report.leousi import spearman
+from uqviewer.commissioning.thresholds import mi_threshold, pixel_threshold, slice_threshold
 from uqviewer.commissioning.tuning import Tradeoff, undecided_mi
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.verdict import Level, weigh
@@ -108,8 +108,8 @@ def test_a_scan_on_which_the_model_failed_does_not_become_usual(evaluation, fitt
 
 
 def test_each_dial_sets_its_own_threshold_and_catches_what_was_asked(evaluation, fitted):
-    dials = slice_dial(evaluation, "CTV"), pixel_dial(evaluation, "van_lente_entropy")
-    for dial in (*dials, mi_dial(evaluation)):
+    dials = slice_threshold(evaluation, "CTV"), pixel_threshold(evaluation, "van_lente_entropy")
+    for dial in (*dials, mi_threshold(evaluation)):
         for value in (-1, 0.123, 9):
             turned = dial.turned(fitted, value)
             assert dial.read(turned) == pytest.approx(np.clip(value, *dial.limits), abs=dial.step)

@@ -21,7 +21,7 @@ LEFT = Qt.MouseButton.LeftButton
 
 @pytest.fixture
 def user(qapp, qtbot, model, profile, monkeypatch):
-    monkeypatch.setattr("uqviewer_app.window.runner.Worker", StandInWorker)
+    monkeypatch.setattr("uqviewer_app.window.model_run.Worker", StandInWorker)
     if not qapp.styleSheet():
         apply_theme(qapp)
     driver = Driver(MainWindow(Session(model, profile, "cpu")), qtbot.waitUntil)

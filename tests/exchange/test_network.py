@@ -20,8 +20,8 @@ from uqviewer.exchange import receiving
 from uqviewer.exchange.arrivals import Arrival
 from uqviewer.exchange.inbox import Inbox
 from uqviewer.exchange.receiving import Receiver
-from uqviewer.formats.site import Site
-from uqviewer.triage.companions import load_scan
+from uqviewer.selection.companions import load_scan
+from uqviewer.settings import Site
 from uqviewer_app.cli import main
 
 pytestmark = needs_dcmtk

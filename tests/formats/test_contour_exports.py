@@ -15,15 +15,15 @@ from tests.support.dicom import dicom_scan, load_only, write_enhanced, write_ser
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import AUTOMATIC, MANUAL, Remarks
-from uqviewer.formats.site import Site
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.orientation import AxisOrder
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
 from uqviewer.review.export import Export
+from uqviewer.settings import Site
 
 NAMES = ("CTV", "Bladder", "Rectum")
-STRUCTURES = [Structure(name=name, colour="#ff8000") for name in NAMES]
+STRUCTURES = [ModelStructure(name=name, colour="#ff8000") for name in NAMES]
 # Frames of 23 x 37 bits do not end on a byte.
 GRID = make_grid((7, 23, 37), (3, 0.7, 0.9), (18.5, -4, 2))
 BOTH = pytest.mark.parametrize("name", ["rtstruct.dcm", "seg.dcm"])

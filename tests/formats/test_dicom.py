@@ -15,8 +15,8 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.dicom.contrast import contrast_of
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.orientation import AxisOrder
-from uqviewer.triage.companions import load_scan
-from uqviewer.triage.suitability import ChoiceNeeded, choose_series, misfit
+from uqviewer.selection.companions import load_scan
+from uqviewer.selection.suitability import ChoiceNeeded, choose_series, misfit
 
 GRID = make_grid(tilt_degrees=(18.5, -4, 2))
 VOXELS = np.random.default_rng(0).integers(0, 999, GRID.shape)

@@ -6,9 +6,9 @@ from hypothesis.extra.numpy import arrays
 
 from tests.support.data import ALL_48_ORDERS, make_grid
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.contours import outlines
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.orientation import AxisOrder
+from uqviewer.imaging.polygons import outlines
 from uqviewer.imaging.resampling import Resampler, regrid
 from uqviewer.imaging.scan import Identity, Scan
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from matplotlib.path import Path
 
-from uqviewer.imaging.contours import filled, keyhole_outlines, outlines
+from uqviewer.imaging.polygons import filled, keyhole_outlines, outlines
 
 masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12))
 

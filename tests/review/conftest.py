@@ -9,5 +9,5 @@ def case(model):
 
 
 @pytest.fixture
-def dossier(case, profile):
+def record(case, profile):
     return dossier_of(case, profile)

@@ -20,8 +20,8 @@ from uqviewer.formats.contours.regions import Layer
 from uqviewer.imaging.scan import Scan
 from uqviewer.review.adoption import adopt
 from uqviewer.review.export import file_stem
-from uqviewer.review.result import Result
 from uqviewer.review.review import Approval, now
+from uqviewer.workflows.result import Result
 
 GRID = make_grid(tilt_degrees=(18.5, 5, -3))
 LABELS = np.zeros(GRID.shape, np.uint8)

@@ -10,28 +10,30 @@ from uqviewer.errors import UQViewerError
 from uqviewer.review import tools
 from uqviewer.review.alternatives import alternatives
 from uqviewer.review.edge import EdgeMove
-from uqviewer.review.worklist import Status
+from uqviewer.review.finding_queue import Status
 from uqviewer.triage.findings.doubts import find_doubts
 from uqviewer.triage.findings.finding import Kind
 from uqviewer.triage.verdict import Level
 
 
-def edges(dossier):
-    return [each for each in dossier.worklist.findings if each.kind is Kind.EDGE]
+def edges(record):
+    return [each for each in record.finding_queue.findings if each.kind is Kind.EDGE]
 
 
-def checks(dossier, label):
-    found = dossier.worklist.open_findings(label)
+def checks(record, label):
+    found = record.finding_queue.open_findings(label)
     return [each.text for each in found if not each.kind.is_doubt and each.kind is not Kind.VOLUME]
 
 
-def test_an_ordinary_border_is_no_finding_and_a_thick_one_is(dossier, case):
-    (finding,) = edges(dossier)
+def test_an_ordinary_border_is_no_finding_and_a_thick_one_is(record, case):
+    (finding,) = edges(record)
     band = np.flatnonzero(abs(case.prediction.maps.probability(8, 1)[:60, 56] - 0.5) < 0.4)
     assert (42 - band[0], band[-1] - 42) == (6, 6)
     assert finding.text == "CTV, slice 9: the front edge could lie 7 mm out or 6 mm in"
     assert finding.centre == pytest.approx(FRONT_EDGE, abs=2)
-    ends = {f.slice_index for f in dossier.worklist.open_findings(1) if f.kind is Kind.END_SLICE}
+    ends = {
+        f.slice_index for f in record.finding_queue.open_findings(1) if f.kind is Kind.END_SLICE
+    }
     assert ends == {2, 3, 11, 12}
 
 
@@ -52,33 +54,33 @@ def test_the_same_doubt_weighs_less_far_from_the_target(model):
     assert worst[0] > worst[1] > worst[2]
 
 
-def test_plain_checks_follow_the_contours(dossier):
-    review = dossier.review
-    assert checks(dossier, 1) == []
+def test_plain_checks_follow_the_contours(record):
+    review = record.review
+    assert checks(record, 1) == []
     tools.clear_slice(review, 5, 1)
     review.paint(voxels_of(7, slice(60, 64), slice(0, 5)), 1)
     review.finish_edit()
-    assert checks(dossier, 1) == [
+    assert checks(record, 1) == [
         "CTV, slice 6: no contour here, but there is above and below",
         "CTV, slice 8: an island of 0.06 ml lies apart from the rest",
         "CTV, slice 8: it reaches the right of the scan, so part may be cut off",
     ]
-    (island,) = (each for each in dossier.worklist.findings if each.kind is Kind.ISLAND)
+    (island,) = (each for each in record.finding_queue.findings if each.kind is Kind.ISLAND)
     (removal,) = alternatives(review, None, island)
     removal.take(review)
     tools.interpolate(review, 5, 1)
-    assert checks(dossier, 1) == []
+    assert checks(record, 1) == []
 
     review.clear(range(GRID.shape[0]), 3)
     review.clear(range(4, GRID.shape[0]), 1)
     review.finish_edit()
-    first, second = dossier.worklist.findings[:2]
+    first, second = record.finding_queue.findings[:2]
     assert first.text == "Rectum: there is no contour on any slice"
     assert (second.label, second.kind) == (1, Kind.VOLUME)
 
 
-def test_the_offered_contours_are_the_passes_own_and_can_be_swapped(dossier, case):
-    review, (finding,) = dossier.review, edges(dossier)
+def test_the_offered_contours_are_the_passes_own_and_can_be_swapped(record, case):
+    review, (finding,) = record.review, edges(record)
     choices = alternatives(review, case.prediction, finding)
     assert len(choices) == 3
     assert (choices[0].title, choices[-1].title) == ("Further in", "Further out")
@@ -89,16 +91,18 @@ def test_the_offered_contours_are_the_passes_own_and_can_be_swapped(dossier, cas
         assert np.array_equal(review.labels[DOUBTFUL_SLICE] == 1, promised)
         taken = promised[finding.box[1:]][finding.region]
         assert (passes[:, finding.region] == taken).all(axis=1).any()
-        assert dossier.worklist.status(finding) is Status.CORRECTED
+        assert record.finding_queue.status(finding) is Status.CORRECTED
     assert review.edited_slices(1) == {DOUBTFUL_SLICE}
     while review.undo():
         pass
-    assert dossier.worklist.status(finding) is Status.OPEN
+    assert record.finding_queue.status(finding) is Status.OPEN
 
 
-def test_a_structure_can_be_ended_or_carried_on(dossier, case):
-    review = dossier.review
-    ends = {f.slice_index: f for f in dossier.worklist.open_findings(1) if f.kind is Kind.END_SLICE}
+def test_a_structure_can_be_ended_or_carried_on(record, case):
+    review = record.review
+    ends = {
+        f.slice_index: f for f in record.finding_queue.open_findings(1) if f.kind is Kind.END_SLICE
+    }
     for index, title in ((12, "Carry on"), (3, "No contour")):
         choices = alternatives(review, case.prediction, ends[index])
         next(each for each in choices if each.title == title).take(review)
@@ -106,16 +110,16 @@ def test_a_structure_can_be_ended_or_carried_on(dossier, case):
     assert 1 not in review.labels[3]
 
 
-def test_a_dab_does_not_close_a_finding(dossier):
-    (finding,) = edges(dossier)
-    dossier.review.paint(voxels_of(DOUBTFUL_SLICE, slice(40, 42), slice(55, 57)), 1)
-    dossier.review.finish_edit()
-    assert dict(dossier.worklist.outcomes())[finding] == "edited, open"
+def test_a_dab_does_not_close_a_finding(record):
+    (finding,) = edges(record)
+    record.review.paint(voxels_of(DOUBTFUL_SLICE, slice(40, 42), slice(55, 57)), 1)
+    record.review.finish_edit()
+    assert dict(record.finding_queue.outcomes())[finding] == "edited, open"
 
 
 @pytest.mark.parametrize("way", [1, -1])
-def test_the_wheel_moves_the_edge_locally_and_turns_back_exactly(dossier, case, way):
-    review, start = dossier.review, case.prediction.labels
+def test_the_wheel_moves_the_edge_locally_and_turns_back_exactly(record, case, way):
+    review, start = record.review, case.prediction.labels
     move, sizes = EdgeMove(review, case.prediction, DOUBTFUL_SLICE, FRONT_EDGE, 1, 12), []
     for _ in range(8):
         move.turn(way)
@@ -142,52 +146,52 @@ def test_the_wheel_follows_the_probability_and_not_the_distance(model, case, pro
         EdgeMove(review, prediction, 5, (5, 100), 1, 12)
 
 
-def test_approval_needs_a_name_and_a_reason_and_an_edit_voids_it(dossier):
-    review = dossier.review
+def test_approval_needs_a_name_and_a_reason_and_an_edit_voids_it(record):
+    review = record.review
     with pytest.raises(UQViewerError, match="by name"):
-        dossier.approve([1], " ", "why")
+        record.approve([1], " ", "why")
     with pytest.raises(UQViewerError, match="give a reason"):
-        dossier.approve([1, 2], "A. Reviewer")
+        record.approve([1, 2], "A. Reviewer")
     assert not review.approvals
-    dossier.approve([1, 2, 3], "A. Reviewer", "Seen on every slice")
+    record.approve([1, 2, 3], "A. Reviewer", "Seen on every slice")
     assert "CTV has" in review.approvals[1].concerns[-1]
-    assert dossier.summary().state == "Approved"
+    assert record.summary().state == "Approved"
 
     review.paint(voxels_of(7, 20, 40), 1)
     assert set(review.approvals) == {3}
     review.undo()
-    assert dossier.summary().state == "1 of 3 approved"
+    assert record.summary().state == "1 of 3 approved"
 
 
 def test_an_out_of_distribution_verdict_needs_a_reason_even_with_no_finding_open(case, profile):
-    dossier = dossier_of(case, profile.changed(caution_mi=1e-4, out_of_distribution_mi=1e-3))
-    assert dossier.assessment.verdict.level is Level.OUT_OF_DISTRIBUTION
-    dossier.worklist.accepted = {each.key for each in dossier.worklist.findings}
+    record = dossier_of(case, profile.changed(caution_mi=1e-4, out_of_distribution_mi=1e-3))
+    assert record.assessment.verdict.level is Level.OUT_OF_DISTRIBUTION
+    record.finding_queue.accepted = {each.key for each in record.finding_queue.findings}
     with pytest.raises(UQViewerError, match="out of distribution; give a reason"):
-        dossier.approve([1], "A. Reviewer")
+        record.approve([1], "A. Reviewer")
 
 
-def test_a_later_out_of_distribution_verdict_voids_approvals_made_without_it(dossier, profile):
+def test_a_later_out_of_distribution_verdict_voids_approvals_made_without_it(record, profile):
     strict = lenient(profile).changed(caution_mi=1e-4, out_of_distribution_mi=1e-3)
-    dossier.set_profile(lenient(profile))
-    assert dossier.assessment.verdict.level is not Level.OUT_OF_DISTRIBUTION
-    dossier.approve([1, 2, 3], "A. Reviewer", "Seen")
-    dossier.set_profile(strict)
-    assert not dossier.review.approvals
-    dossier.approve([1], "A. Reviewer", "Seen again")
-    dossier.set_profile(strict)
-    assert set(dossier.review.approvals) == {1}
+    record.set_profile(lenient(profile))
+    assert record.assessment.verdict.level is not Level.OUT_OF_DISTRIBUTION
+    record.approve([1, 2, 3], "A. Reviewer", "Seen")
+    record.set_profile(strict)
+    assert not record.review.approvals
+    record.approve([1], "A. Reviewer", "Seen again")
+    record.set_profile(strict)
+    assert set(record.review.approvals) == {1}
 
 
-def test_a_new_prediction_voids_the_approvals_of_what_it_changes(dossier, case):
-    dossier.approve([1, 2, 3], "A. Reviewer", "Seen")
+def test_a_new_prediction_voids_the_approvals_of_what_it_changes(record, case):
+    record.approve([1, 2, 3], "A. Reviewer", "Seen")
     labels = case.prediction.labels.copy()
     labels[7, 98, 56] = 0
-    dossier.review.start_from(labels)
-    assert set(dossier.review.approvals) == {1, 2}
+    record.review.start_from(labels)
+    assert set(record.review.approvals) == {1, 2}
 
 
-def test_time_spent_leaves_out_pauses(dossier):
+def test_time_spent_leaves_out_pauses(record):
     for clock in (100, 103, 110, 5000, 5002):
-        dossier.note_action(clock)
-    assert dossier.seconds == 3 + 7 + 60 + 2
+        record.note_action(clock)
+    assert record.seconds == 3 + 7 + 60 + 2

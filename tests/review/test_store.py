@@ -15,38 +15,38 @@ from uqviewer.errors import UQViewerError
 from uqviewer.review import tools
 from uqviewer.review.store import database
 from uqviewer.review.store.database import OpenElsewhere
-from uqviewer.review.store.store import Keeper, Store
+from uqviewer.review.store.store import ReviewWriter, Store
 from uqviewer_app.cli import main
 
 SAMPLE = REPOSITORY / "tests" / "samples" / "reviews-v1.sqlite"
 
 
-def work_on(dossier):
-    review = dossier.review
+def work_on(record):
+    review = record.review
     review.paint(voxels_of(7, slice(70, 90), slice(50, 60)), 1)
     tools.clear_slice(review, 4, 2)
     tools.clear_slice(review, 3, 3)
     review.undo()
     review.locked.add(2)
-    dossier.worklist.accepted.add(dossier.worklist.doubts[0].key)
-    dossier.set_profile(dossier.profile.with_slice_threshold("CTV", 0.321))
-    dossier.approve([2], "Zoë O'Neil; DROP TABLE reviews", "Seen")
+    record.finding_queue.accepted.add(record.finding_queue.doubts[0].key)
+    record.set_profile(record.profile.with_slice_threshold("CTV", 0.321))
+    record.approve([2], "Zoë O'Neil; DROP TABLE reviews", "Seen")
 
 
 def keep(case, profile, work=work_on):
-    dossier = dossier_of(case, profile, predicted=False)
-    with closing(Keeper(Store(), dossier)) as keeper:
-        dossier.take_prediction(case.prediction, profile)
-        work(dossier)
-        keeper.save()
-        keeper.archiving()()
-    return dossier
+    record = dossier_of(case, profile, predicted=False)
+    with closing(ReviewWriter(Store(), record)) as writer:
+        record.take_prediction(case.prediction, profile)
+        work(record)
+        writer.save()
+        writer.archiving()()
+    return record
 
 
 def reopened(case, profile):
-    dossier = dossier_of(case, profile, predicted=False)
-    Keeper(Store(), dossier).close()
-    return dossier
+    record = dossier_of(case, profile, predicted=False)
+    ReviewWriter(Store(), record).close()
+    return record
 
 
 def execute(query):
@@ -93,33 +93,33 @@ def test_earlier_fractions_are_the_same_patients_only(model, case, profile):
 
 
 def test_a_review_has_one_keeper_at_a_time(case, profile):
-    dossier = keep(case, profile)
-    with closing(Keeper(Store(), dossier_of(case, profile, predicted=False))):
+    record = keep(case, profile)
+    with closing(ReviewWriter(Store(), dossier_of(case, profile, predicted=False))):
         with pytest.raises(OpenElsewhere):
             reopened(case, profile)
         with pytest.raises(OpenElsewhere):
-            Store().delete(dossier.key)
+            Store().delete(record.key)
     with pytest.raises(UQViewerError, match="holds an earlier review"):
-        Keeper(Store(), dossier_of(case, profile), resume=False)
+        ReviewWriter(Store(), dossier_of(case, profile), resume=False)
     assert reopened(case, profile).review.can_undo
 
 
 def test_a_full_disk_is_named_and_the_next_save_catches_up(case, profile, monkeypatch):
     keep(case, profile)
-    dossier = dossier_of(case, profile, predicted=False)
-    with closing(Keeper(Store(), dossier)) as keeper:
-        saved = dossier.review.labels.copy()
+    record = dossier_of(case, profile, predicted=False)
+    with closing(ReviewWriter(Store(), record)) as writer:
+        saved = record.review.labels.copy()
         speckles = np.flatnonzero(np.random.default_rng(0).random(saved.size) < 0.3)
-        dossier.review.paint(speckles, 1)
-        dossier.review.finish_edit()
+        record.review.paint(speckles, 1)
+        record.review.finish_edit()
         with monkeypatch.context() as patch:
             # SQLite then refuses to grow the file, as it does on a full disk.
             patch.setattr(database, "SETTINGS", (*database.SETTINGS, "max_page_count = 1"))
             with pytest.raises(UQViewerError, match="is full; free some space"):
-                keeper.save()
-        assert np.array_equal(Store().contours(dossier.key).labels, saved)
-        keeper.save()
-    assert np.array_equal(Store().contours(dossier.key).labels, dossier.review.labels)
+                writer.save()
+        assert np.array_equal(Store().contours(record.key).labels, saved)
+        writer.save()
+    assert np.array_equal(Store().contours(record.key).labels, record.review.labels)
 
 
 @pytest.mark.parametrize(

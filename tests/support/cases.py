@@ -4,7 +4,7 @@ import nibabel
 import numpy as np
 
 from tests.support.data import as_nibabel, make_grid
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
 from uqviewer.networks.settings import InputSettings
 
 GRID = make_grid((8, 16, 12), tilt_degrees=(10, 0, 0))
@@ -20,7 +20,7 @@ WANTED = InputSettings(
 
 
 def structures(*names):
-    return tuple(Structure(name=name, colour="#ffffff") for name in names)
+    return tuple(ModelStructure(name=name, colour="#ffffff") for name in names)
 
 
 PELVIC = structures("CTV", "Bladder", "Rectum")

@@ -10,7 +10,7 @@ from tests.support.data import make_grid
 from tests.support.predictions import make_prediction
 from uqviewer.imaging.scan import Identity, Scan
 from uqviewer.inference.prediction import Prediction
-from uqviewer.review.dossier import Dossier
+from uqviewer.review.record import ReviewRecord
 
 GRID = make_grid((16, 128, 112), (3, 1, 1), (18.5, 4, -6))
 #: Centre (slice, row, column) and radius in millimetres, of a cylinder 9 slices long.
@@ -44,10 +44,10 @@ def made_up_case(model, identity=IDENTITY, seed=0):
 
 
 def dossier_of(case, profile, predicted=True):
-    dossier = Dossier(case.scan, case.prediction.model.structures, profile)
+    record = ReviewRecord(case.scan, case.prediction.model.structures, profile)
     if predicted:
-        dossier.take_prediction(case.prediction, profile)
-    return dossier
+        record.take_prediction(case.prediction, profile)
+    return record
 
 
 def voxels_of(*box):

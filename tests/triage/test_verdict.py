@@ -10,8 +10,8 @@ from uqviewer.formats.study import open_study
 from uqviewer.imaging.scan import Acquisition, Scan
 from uqviewer.inference.descriptors import describe
 from uqviewer.inference.prediction import Sampling
+from uqviewer.selection.suitability import ChoiceNeeded, choose_series
 from uqviewer.triage.familiarity import KnownFeatures
-from uqviewer.triage.suitability import ChoiceNeeded, choose_series
 from uqviewer.triage.verdict import Level, Verdict, judge
 
 

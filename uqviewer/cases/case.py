@@ -18,10 +18,10 @@ from uqviewer.formats.series import Series, Study
 from uqviewer.formats.study import is_volume_file, open_study
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
 from uqviewer.networks.settings import InputSettings
-from uqviewer.triage.companions import find_companions
-from uqviewer.triage.suitability import choose_series
+from uqviewer.selection.companions import find_companions
+from uqviewer.selection.suitability import choose_series
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 #: Scans of another kind, which the model ought to call out of distribution. They need no labels.
@@ -58,7 +58,9 @@ class Case:
     #: The cases of one source share this, so that a folder with many of them is listed once.
     open_study: Callable[[Path], Study] = field(default=open_study, repr=False, compare=False)
 
-    def load(self, structures: Sequence[Structure], wanted: InputSettings) -> tuple[Scan, Labels]:
+    def load(
+        self, structures: Sequence[ModelStructure], wanted: InputSettings
+    ) -> tuple[Scan, Labels]:
         """The scan with the companions that are wanted, and labels numbered as `structures`."""
         try:
             return self._load([structure.name for structure in structures], wanted)

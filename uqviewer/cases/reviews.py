@@ -7,7 +7,7 @@ from uqviewer.cases.case import Case
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.regions import Contours, Patch, Region, patches_of
 from uqviewer.imaging.scan import Scan
-from uqviewer.review.dossier import review_key
+from uqviewer.review.record import review_key
 from uqviewer.review.store.store import SHORT_KEY, Store
 
 

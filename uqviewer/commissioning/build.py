@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from uqviewer.cases.case import TRAIN, VALIDATION, Case
-from uqviewer.commissioning.finishing import finish_model
+from uqviewer.commissioning.model_card import finish_model
 from uqviewer.errors import UQViewerError, os_reason
 from uqviewer.formats.output import require_room, staged
 from uqviewer.inference.devices import choose_device

@@ -12,8 +12,8 @@ from uqviewer.commissioning.tuning import BAD_SLICE_DICE, FAILED_DICE, Slices, u
 from uqviewer.errors import UQViewerError
 from uqviewer.inference.prediction import Sampling
 from uqviewer.triage.familiarity import KnownFeatures
+from uqviewer.triage.image_features import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 from uqviewer.triage.profile import FINGERPRINT_DIGITS, Profile
-from uqviewer.triage.traits import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 
 FEWEST_PATIENTS = 3
 #: With fewer, a site's limits for the verdict would be worse than the model's own.

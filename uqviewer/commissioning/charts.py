@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from uqviewer.commissioning.summaries import ScanSummary
 from uqviewer.imaging.arrays import Array
 
-#: Okabe and Ito's, which stay apart for colour-blind eyes. Series take them in order.
+#: Okabe and Ito's, which stay apart for colour-blind eyes. ChartSeries take them in order.
 COLOURS = ("#3d9bd9", "#e0651a", "#009e73", "#cc79a7", "#e69f00")
 
 
@@ -20,7 +20,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class ChartSeries:
     name: str
     x: Array
     y: Array
@@ -36,7 +36,7 @@ class Chart:
     title: str
     x_name: str
     y_name: str
-    series: Sequence[Series]
+    series: Sequence[ChartSeries]
     x_guides: Sequence[float] = ()
     y_guides: Sequence[float] = ()
     log_y: bool = False

@@ -30,7 +30,7 @@ class RunFailure(UQViewerError):
     """A fault of the model, the device or the disk, for which no case is to blame."""
 
 
-class Runner:
+class CohortRunner:
     """Predictions and measurements are kept in `cache` under a hash of all that they depend on."""
 
     def __init__(self, model: Model, device: str, cache: Path | None, report: Report) -> None:

@@ -12,8 +12,8 @@ from uqviewer.formats.series import Series, Study
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.counting import counted
 from uqviewer.networks.settings import InputSettings
-from uqviewer.triage.companions import CompanionMissing, find_companions
-from uqviewer.triage.suitability import misfit
+from uqviewer.selection.companions import CompanionMissing, find_companions
+from uqviewer.selection.suitability import misfit
 
 
 @dataclass(frozen=True)

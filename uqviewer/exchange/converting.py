@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import settled
+from uqviewer.exchange.importing import matched_regions
 from uqviewer.formats.contours.regions import (
     MAX_REGIONS,
     Contours,
@@ -25,13 +25,13 @@ from uqviewer.formats.kinds import Format
 from uqviewer.formats.nifti import write_planes
 from uqviewer.formats.output import staged
 from uqviewer.formats.series import Series, Study
-from uqviewer.formats.site import Site
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
 from uqviewer.networks.settings import InputSettings
 from uqviewer.review.export import styled
-from uqviewer.triage.suitability import choose_series
+from uqviewer.selection.suitability import choose_series
+from uqviewer.settings import Site
 
 
 def series_to_nifti(series: Series, path: Path, overwrite: bool = False) -> None:
@@ -66,7 +66,7 @@ def image_for(contours: Contours, study: Study, wanted: InputSettings, id: str |
 def layers_of(
     contours: Contours,
     scan: Scan,
-    structures: Sequence[Structure],
+    structures: Sequence[ModelStructure],
     site: Site,
     given: Mapping[str, str],
     only: Sequence[Region] = (),
@@ -78,7 +78,7 @@ def layers_of(
         raise UQViewerError(
             f"{contours.name} holds {len(regions):,} structures; convert 1 to {MAX_REGIONS}."
         )
-    matches = settled(replace(contours, regions=regions), structures, site, given)
+    matches = matched_regions(replace(contours, regions=regions), structures, site, given)
     labels = {found[0]: label for label, found in matches.items() if len(found) == 1}
     # A label map's other values stay as they are, and other names follow the model's.
     kept = {r: r.number for r in regions if not r.name and 0 < r.number <= MAX_REGIONS}

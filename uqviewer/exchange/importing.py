@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import candidates
 from uqviewer.formats.contours.regions import Contours, Region
-from uqviewer.formats.site import Site
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
+from uqviewer.settings import Site
 
 
 def suggestions(
-    contours: Contours, structures: Sequence[Structure], site: Site
+    contours: Contours, structures: Sequence[ModelStructure], site: Site
 ) -> dict[int, list[Region]]:
     """By label value, the regions whose names fit best. Several means that it is unclear."""
     names = [structure.name for structure in structures]
@@ -18,8 +18,8 @@ def suggestions(
     return {label: found[name] for label, name in enumerate(names, start=1)}
 
 
-def settled(
-    contours: Contours, structures: Sequence[Structure], site: Site, given: Mapping[str, str]
+def matched_regions(
+    contours: Contours, structures: Sequence[ModelStructure], site: Site, given: Mapping[str, str]
 ) -> dict[int, list[Region]]:
     """As `suggestions`, with the user's own choices, by structure name, in their place."""
     labels = {structure.name.casefold(): n for n, structure in enumerate(structures, start=1)}
@@ -37,10 +37,10 @@ def settled(
 
 
 def choose_regions(
-    contours: Contours, structures: Sequence[Structure], site: Site, given: Mapping[str, str]
+    contours: Contours, structures: Sequence[ModelStructure], site: Site, given: Mapping[str, str]
 ) -> dict[int, list[Region]]:
-    """As `settled`, refusing to guess."""
-    chosen = settled(contours, structures, site, given)
+    """As `matched_regions`, refusing to guess."""
+    chosen = matched_regions(contours, structures, site, given)
     for label, regions in chosen.items():
         if len(regions) > 1:
             raise UQViewerError(

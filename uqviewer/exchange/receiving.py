@@ -13,9 +13,9 @@ from pynetdicom.events import Event
 from uqviewer.errors import UQViewerError, os_reason
 from uqviewer.exchange.arrivals import Arrival, Notice, Sorter
 from uqviewer.exchange.inbox import Inbox
-from uqviewer.formats.site import Site, data_folder
 from uqviewer.imaging.counting import printable
 from uqviewer.networks.settings import InputSettings
+from uqviewer.settings import Site, data_folder
 
 VERIFICATION = "1.2.840.10008.1.1"
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000

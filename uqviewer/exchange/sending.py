@@ -17,12 +17,12 @@ from uqviewer.formats.dicom.pixels import damaged_message, plain_errors
 from uqviewer.formats.dicom.values import parse, read_dataset, text
 from uqviewer.formats.files import File, files_in_folder, unreadable
 from uqviewer.formats.kinds import Format
-from uqviewer.formats.site import Destination, Site
 from uqviewer.imaging.counting import printable
+from uqviewer.inference.prediction import Prediction
 from uqviewer.review.export import Export
-from uqviewer.review.result import Result
+from uqviewer.settings import Destination, Site
 from uqviewer.triage.evidence import gather
-from uqviewer.triage.verdict import Level
+from uqviewer.triage.verdict import Level, Verdict
 
 CONNECT_SECONDS, ANSWER_SECONDS = 10, 60
 MAX_CONTEXTS = 128
@@ -56,12 +56,12 @@ def dicom_files(paths: Sequence[Path]) -> list[File]:
     return found
 
 
-def reason_to_hold(result: Result) -> str:
+def reason_to_hold(prediction: Prediction, verdict: Verdict) -> str:
     """Why a result must not be sent on unreviewed, or ""."""
-    name, target = next(iter(gather(result.prediction).structures.items()))
+    name, target = next(iter(gather(prediction).structures.items()))
     if target.edges:
         return f"{name} reaches the edge of the image"
-    if result.assessment.verdict.level is Level.OUT_OF_DISTRIBUTION:
+    if verdict.level is Level.OUT_OF_DISTRIBUTION:
         return "the scan is out of distribution"
     return ""
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from uqviewer.imaging.arrays import Array, Mask
 from uqviewer.imaging.boxes import bounding_box, corner, grown, is_empty
-from uqviewer.imaging.contours import outlines
+from uqviewer.imaging.polygons import outlines
 
 FAR_MM = 1000.0
 # Smoothing moves an outline too little to cross a pixel's centre, which may be 0.35 away.

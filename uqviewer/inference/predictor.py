@@ -5,7 +5,7 @@ from collections.abc import Callable
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.ensemble import combine
-from uqviewer.inference.member import Member
+from uqviewer.inference.network_runner import NetworkRunner
 from uqviewer.inference.prediction import Prediction, Sampling
 from uqviewer.networks.folder import Model
 
@@ -20,7 +20,7 @@ class Predictor:
 
     def __init__(self, model: Model, device: str = "auto", exact: bool = False) -> None:
         self.model = model
-        self._members = [Member(each, device, exact) for each in model.members or [model]]
+        self._members = [NetworkRunner(each, device, exact) for each in model.members or [model]]
 
     def predict(
         self,

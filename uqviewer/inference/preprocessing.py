@@ -26,7 +26,7 @@ BLOCK_MM, BLOCK_SAMPLES = 5.0, 4
 TRIMMED_SHARE = 0.7
 
 
-class Region(NamedTuple):
+class WorkingImage(NamedTuple):
     #: (contrast, slice, row, column)
     image: Floats
     grid: Grid
@@ -54,7 +54,9 @@ def working_grid(grid: Grid, settings: InputSettings) -> Grid:
     return regrid(grid, shape, spacing_mm)
 
 
-def prepare(scan: Scan, settings: InputSettings, locate: Callable[[Floats, Grid], Box]) -> Region:
+def prepare(
+    scan: Scan, settings: InputSettings, locate: Callable[[Floats, Grid], Box]
+) -> WorkingImage:
     """The part to contour, at the network's scale.
 
     `locate` finds the anatomy in a scan that is larger than the model's field. The part is
@@ -71,7 +73,7 @@ def prepare(scan: Scan, settings: InputSettings, locate: Callable[[Floats, Grid]
             [(s.start > 0, s.stop < n) for s, n in zip(box, grid.shape, strict=True)]
         )
         image, grid = image[box], box_grid(grid, box)
-    return Region(_contrasts(scan, image, grid, settings), grid, cut_sides)
+    return WorkingImage(_contrasts(scan, image, grid, settings), grid, cut_sides)
 
 
 def _contrasts(scan: Scan, image: Floats, grid: Grid, settings: InputSettings) -> Floats:

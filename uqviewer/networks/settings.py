@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from uqviewer.documents import Document
-from uqviewer.imaging.structures import Structures
+from uqviewer.imaging.structures import ModelStructures
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Width = Annotated[PositiveInt, Field(le=2048)]
@@ -85,7 +85,7 @@ class ModelDesign(Document):
     """Everything about a model that is decided before training."""
 
     name: str = Field(min_length=1)
-    structures: Structures
+    structures: ModelStructures
     input: InputSettings
     network: ResNetSettings | ConcreteUNetSettings | VNetSettings = Field(
         discriminator="architecture"

@@ -22,14 +22,14 @@ from uqviewer.formats.kinds import Format
 from uqviewer.formats.nifti import write_nifti
 from uqviewer.formats.output import safe_name, staged
 from uqviewer.formats.series import UNCERTAINTY_MAP
-from uqviewer.formats.site import Site
 from uqviewer.imaging.arrays import Floats, Labels
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
 from uqviewer.inference.prediction import Maps
 from uqviewer.networks.settings import ModelSettings
 from uqviewer.review.edits import Action, Edit
 from uqviewer.review.review import Review
+from uqviewer.settings import Site
 from uqviewer.triage.verdict import Verdict
 
 ALGORITHM_OF_ORIGIN = {"model": AUTOMATIC, "edited": SEMIAUTOMATIC, "manual": MANUAL}
@@ -50,7 +50,7 @@ class Export:
 
     scan: Scan
     labels: Labels = field(repr=False)
-    structures: Sequence[Structure]
+    structures: Sequence[ModelStructure]
     remarks: Remarks
     #: By label. A structure that is not listed is of unknown origin.
     algorithms: Mapping[int, str]
@@ -115,7 +115,7 @@ def remarks_on(verdict: Verdict | None, model: str) -> Remarks:
     return Remarks(verdict.level.value, verdict.reasons, model) if verdict else Remarks(model=model)
 
 
-def styled(roi: Roi, structure: Structure, site: Site) -> Roi:
+def styled(roi: Roi, structure: ModelStructure, site: Site) -> Roi:
     """What the site sets comes first, then what the ROI has, and then the model's defaults."""
     style, target = site.style(structure.name), re.match("[CGP]TV", structure.name.upper())
     return Roi(

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from uqviewer.imaging.arrays import Array
-from uqviewer.synthetic.canvas import Canvas
 from uqviewer.synthetic.shapes import Sections, carve, ellipsoid, merge, ramp, section_at
+from uqviewer.synthetic.tissue_slice import TissueSlice
 
 # How far back the front wall lies, then half the width and half the depth.
 RECTUM: Sections = {
@@ -52,38 +52,38 @@ class Outlines(NamedTuple):
     rectum: Array
 
     @classmethod
-    def at(cls, canvas: Canvas, build: Build, z_mm: float) -> Self:
-        rectum = _rectum(canvas, build, z_mm)
-        prostate = carve(_prostate(canvas, build, z_mm), rectum - 2, 5)
-        return cls(prostate, carve(_bladder(canvas, build, z_mm), prostate, 2), rectum)
+    def at(cls, tissues: TissueSlice, build: Build, z_mm: float) -> Self:
+        rectum = _rectum(tissues, build, z_mm)
+        prostate = carve(_prostate(tissues, build, z_mm), rectum - 2, 5)
+        return cls(prostate, carve(_bladder(tissues, build, z_mm), prostate, 2), rectum)
 
 
-def rectum_offsets_mm(canvas: Canvas, build: Build, z_mm: float) -> tuple[Array, Array]:
+def rectum_offsets_mm(tissues: TissueSlice, build: Build, z_mm: float) -> tuple[Array, Array]:
     """Each pixel's position relative to the middle of the rectum."""
     front_mm, _, half_depth_mm = section_at(RECTUM, z_mm)
     middle_mm = front_mm + half_depth_mm * build.rectum_scale
-    return canvas.x_mm - build.rectum_lean * max(z_mm, 0), canvas.y_mm - middle_mm
+    return tissues.x_mm - build.rectum_lean * max(z_mm, 0), tissues.y_mm - middle_mm
 
 
-def _rectum(canvas: Canvas, build: Build, z_mm: float) -> Array:
+def _rectum(tissues: TissueSlice, build: Build, z_mm: float) -> Array:
     _, half_width_mm, half_depth_mm = (build.rectum_scale * n for n in section_at(RECTUM, z_mm))
-    x, y = rectum_offsets_mm(canvas, build, z_mm)
+    x, y = rectum_offsets_mm(tissues, build, z_mm)
     # The pelvic floor pinches the back of the lower rectum.
     taper = 1 - 0.2 * ramp(z_mm, 30, 5) * (y / half_depth_mm).clip(-1, 1)
     return ellipsoid((x, y), (half_width_mm * taper, half_depth_mm))
 
 
-def _prostate(canvas: Canvas, build: Build, z_mm: float) -> Array:
+def _prostate(tissues: TissueSlice, build: Build, z_mm: float) -> Array:
     scale = build.prostate_scale
-    x, y, z = canvas.x_mm / scale, canvas.y_mm / scale, z_mm / scale
+    x, y, z = tissues.x_mm / scale, tissues.y_mm / scale, z_mm / scale
     # A chestnut: widest at the back and near the base.
     taper = 1 + 0.16 * (y / 19).clip(-1, 1) + 0.005 * z
     return scale * ellipsoid((x, y - 1, z), (24 * taper, 19.5, 22))
 
 
-def _bladder(canvas: Canvas, build: Build, z_mm: float) -> Array:
+def _bladder(tissues: TissueSlice, build: Build, z_mm: float) -> Array:
     scale = build.bladder_scale
-    x, y = canvas.x_mm, canvas.y_mm
+    x, y = tissues.x_mm, tissues.y_mm
     dome = ellipsoid((x, y + 35, z_mm - 31), (32 * scale, 27 * scale, 27))
     horns = ellipsoid((x, y + 18, z_mm - 36), (37 * scale, 24, 22))
     neck = ellipsoid((x, y + 12, z_mm - 21), (15, 16, 9))

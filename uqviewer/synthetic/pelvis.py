@@ -5,11 +5,11 @@ import numpy as np
 from uqviewer.imaging.arrays import Array, Labels
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.scan import Acquisition, Identity, Scan
-from uqviewer.synthetic.canvas import Canvas
 from uqviewer.synthetic.organs import paint_organs
 from uqviewer.synthetic.outlines import Build
 from uqviewer.synthetic.surroundings import paint_surroundings
 from uqviewer.synthetic.textures import Textures
+from uqviewer.synthetic.tissue_slice import TissueSlice
 
 SLICES, PIXELS = 24, 256
 SLICE_MM, PIXEL_MM = 3.0, 0.75
@@ -44,17 +44,17 @@ def synthetic_pelvis(seed: int = 0) -> tuple[Scan, Labels]:
 
     voxels, labels = np.empty(GRID.shape, np.float32), np.zeros(GRID.shape, np.uint8)
     for index in range(SLICES):
-        canvas = _surroundings(x_mm[index], y_mm[index], lowest_mm + index * SLICE_MM, textures)
-        middle = canvas.window(slice(None), ORGAN_COLUMNS)
+        tissues = _surroundings(x_mm[index], y_mm[index], lowest_mm + index * SLICE_MM, textures)
+        middle = tissues.window(slice(None), ORGAN_COLUMNS)
         labels[index, :, ORGAN_COLUMNS] = paint_organs(middle, build, SLICE_MM)
-        voxels[index] = FAT_SCANNER_UNITS * _with_rician_noise(shading * canvas.signal, textures)
+        voxels[index] = FAT_SCANNER_UNITS * _with_rician_noise(shading * tissues.signal, textures)
     return Scan.from_array(np.rint(voxels), GRID, IDENTITY, Acquisition("MR", "T2")), labels
 
 
-def _surroundings(x_mm: Array, y_mm: Array, z_mm: float, textures: Textures) -> Canvas:
+def _surroundings(x_mm: Array, y_mm: Array, z_mm: float, textures: Textures) -> TissueSlice:
     """The average of the slice's lower and upper halves, which gives partial volume."""
     lower, whole, upper = (
-        Canvas(x_mm, y_mm, z_mm + k * SLICE_MM / 4, textures) for k in (-1, 0, 1)
+        TissueSlice(x_mm, y_mm, z_mm + k * SLICE_MM / 4, textures) for k in (-1, 0, 1)
     )
     paint_surroundings(lower)
     paint_surroundings(upper)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from uqviewer.imaging.arrays import Array
-from uqviewer.synthetic.canvas import FAT, FIBROUS, FLUID, MUSCLE, SKIN, Canvas
 from uqviewer.synthetic.shapes import Sections, carve, ellipsoid, merge, ramp, section_at
+from uqviewer.synthetic.tissue_slice import FAT, FIBROUS, FLUID, MUSCLE, SKIN, TissueSlice
 
 # Each row is a height, then the numbers of a spindle.
 ADDUCTORS_AND_PECTINEUS: Sections = {
@@ -92,86 +92,88 @@ COCCYX: Sections = {
 FEMORAL_VESSELS: Sections = {-30: (86, -52, 75, -47), 0: (76, -60, 64, -58), 39: (65, -68, 55, -60)}
 
 
-def paint_surroundings(canvas: Canvas) -> None:
-    _paint_fat(canvas)
-    _paint_muscles(canvas)
-    _paint_bones(canvas)
-    _paint_vessels(canvas)
-    _paint_skin(canvas)
+def paint_surroundings(tissues: TissueSlice) -> None:
+    _paint_fat(tissues)
+    _paint_muscles(tissues)
+    _paint_bones(tissues)
+    _paint_vessels(tissues)
+    _paint_skin(tissues)
 
 
-def _paint_fat(canvas: Canvas) -> None:
-    canvas.signal += 0.035 * canvas.blobs(0.6) + 0.03 * canvas.blobs(3)
+def _paint_fat(tissues: TissueSlice) -> None:
+    tissues.signal += 0.035 * tissues.blobs(0.6) + 0.03 * tissues.blobs(3)
     # The zero line of a smooth field winds like a septum.
-    behind = ramp(canvas.y_mm, -45, -25)
-    winding = behind * canvas.streaks(7, 2.2, 105) + (1 - behind) * canvas.streaks(7, 2, 15)
-    canvas.tint(ramp(np.abs(winding), 0.35, 0) * ramp(canvas.blobs(3), -0.8, 1.8), 0.4)
+    behind = ramp(tissues.y_mm, -45, -25)
+    winding = behind * tissues.streaks(7, 2.2, 105) + (1 - behind) * tissues.streaks(7, 2, 15)
+    tissues.tint(ramp(np.abs(winding), 0.35, 0) * ramp(tissues.blobs(3), -0.8, 1.8), 0.4)
     # Loose tissue and small vessels crowd the planes between the hip muscles.
-    crowding = 0.25 + ramp(canvas.side_mm, 35, 60) * ramp(canvas.y_mm, -75, -55)
-    canvas.tint(0.7 * crowding * ramp(canvas.streaks(2.2, 0.9, 35), -0.3, 2), MUSCLE)
-    vessels = canvas.streaks(2.2, 1.1, 105) + 0.3 * canvas.blobs(5)
-    canvas.tint(ramp(vessels, 2.3, 3), 0.05)
+    crowding = 0.25 + ramp(tissues.side_mm, 35, 60) * ramp(tissues.y_mm, -75, -55)
+    tissues.tint(0.7 * crowding * ramp(tissues.streaks(2.2, 0.9, 35), -0.3, 2), MUSCLE)
+    vessels = tissues.streaks(2.2, 1.1, 105) + 0.3 * tissues.blobs(5)
+    tissues.tint(ramp(vessels, 2.3, 3), 0.05)
     # Chemical shift puts a bright rim beside each small vessel.
-    canvas.tint(ramp(np.roll(vessels, 2, axis=1), 2.7, 3.4), FLUID)
+    tissues.tint(ramp(np.roll(vessels, 2, axis=1), 2.7, 3.4), FLUID)
 
 
-def _paint_muscles(canvas: Canvas) -> None:
-    fibres = {degrees: canvas.streaks(2.6, 0.45, degrees) for degrees in (-12, 35, 75)}
-    fatty_patches, lobes_mm = 0.75 * canvas.blobs(5), 0.6 * canvas.blobs(3)
+def _paint_muscles(tissues: TissueSlice) -> None:
+    fibres = {degrees: tissues.streaks(2.6, 0.45, degrees) for degrees in (-12, 35, 75)}
+    fatty_patches, lobes_mm = 0.75 * tissues.blobs(5), 0.6 * tissues.blobs(3)
     for sections, degrees, fattiness in MUSCLES:
         grain = fibres[degrees]
         signal = MUSCLE + 0.015 * grain + 0.02 * fatty_patches
         signal += fattiness * ramp(grain + fatty_patches, 0.6, 3)
-        muscle = canvas.paired(sections) + lobes_mm + 1.5 * fattiness * grain
+        muscle = tissues.paired(sections) + lobes_mm + 1.5 * fattiness * grain
         # A broken plane of fat parts each muscle from its neighbours.
-        canvas.tint(ramp(muscle, 2, 0.8) * ramp(fatty_patches + 0.4 * grain, -1.2, 1.2), 0.85 * FAT)
-        canvas.paint(muscle, signal, 2)
+        tissues.tint(
+            ramp(muscle, 2, 0.8) * ramp(fatty_patches + 0.4 * grain, -1.2, 1.2), 0.85 * FAT
+        )
+        tissues.paint(muscle, signal, 2)
 
 
-def _paint_bones(canvas: Canvas) -> None:
-    side, y, z = canvas.side_mm, canvas.y_mm, canvas.z_mm
-    marrow = 0.56 + 0.07 * canvas.blobs(0.5) + 0.05 * canvas.blobs(1.2) + 0.07 * canvas.blobs(5)
+def _paint_bones(tissues: TissueSlice) -> None:
+    side, y, z = tissues.side_mm, tissues.y_mm, tissues.z_mm
+    marrow = 0.56 + 0.07 * tissues.blobs(0.5) + 0.05 * tissues.blobs(1.2) + 0.07 * tissues.blobs(5)
     head = ellipsoid((side - 87, y + 5, z - 19), (22, 22, 22))
     fossa = ellipsoid((side - 65, y + 4, z - 16), (7, 14, 17))
-    hip = merge(canvas.paired(PUBIS), canvas.paired(ACETABULAR_FLOOR), 6)
-    hip = merge(hip, canvas.paired(ISCHIUM), 6)
+    hip = merge(tissues.paired(PUBIS), tissues.paired(ACETABULAR_FLOOR), 6)
+    hip = merge(hip, tissues.paired(ISCHIUM), 6)
     hip = carve(hip, np.minimum(head - 2, fossa), 2)
-    hip = carve(hip, side - 1.2, 2) + 0.3 * canvas.blobs(1.2)
+    hip = carve(hip, side - 1.2, 2) + 0.3 * tissues.blobs(1.2)
 
-    canvas.paint(ellipsoid((side, y + 46, z + 18), (10, 15, 15)), MUSCLE, 2)
+    tissues.paint(ellipsoid((side, y + 46, z + 18), (10, 15, 15)), MUSCLE, 2)
     # Ligaments and tendons tie the muscles to the bone.
-    canvas.paint(hip - 1.5 - canvas.blobs(3), MUSCLE, 3)
-    canvas.paint(head - 5 - canvas.blobs(3), FIBROUS + 0.15 * marrow, 3)
-    canvas.paint(fossa, 0.75 * FAT + 0.25 * canvas.streaks(3.5, 0.8, 75), 2)
-    canvas.paint(head - 2, 0.35 + 0.15 * canvas.blobs(3))
-    for bone, signal in ((hip, marrow), (head, marrow + 0.14), (canvas.paired(COCCYX), marrow)):
-        canvas.paint(bone - 0.6, FIBROUS + 0.1 * marrow)
-        canvas.paint(bone + 0.9, signal, 2.2)
+    tissues.paint(hip - 1.5 - tissues.blobs(3), MUSCLE, 3)
+    tissues.paint(head - 5 - tissues.blobs(3), FIBROUS + 0.15 * marrow, 3)
+    tissues.paint(fossa, 0.75 * FAT + 0.25 * tissues.streaks(3.5, 0.8, 75), 2)
+    tissues.paint(head - 2, 0.35 + 0.15 * tissues.blobs(3))
+    for bone, signal in ((hip, marrow), (head, marrow + 0.14), (tissues.paired(COCCYX), marrow)):
+        tissues.paint(bone - 0.6, FIBROUS + 0.1 * marrow)
+        tissues.paint(bone + 0.9, signal, 2.2)
 
 
-def _paint_vessels(canvas: Canvas) -> None:
-    side, y, z = canvas.side_mm, canvas.y_mm, canvas.z_mm
+def _paint_vessels(tissues: TissueSlice) -> None:
+    side, y, z = tissues.side_mm, tissues.y_mm, tissues.z_mm
     artery_x, artery_y, vein_x, vein_y = section_at(FEMORAL_VESSELS, z)
     for x_mm, y_mm, radius_mm, blood in ((vein_x, vein_y, 6, 0.14), (artery_x, artery_y, 5, 0.03)):
         vessel = _disc(side - x_mm, y - y_mm, radius_mm)
-        canvas.paint(vessel - 0.5, 0.25)
-        canvas.paint(vessel + 0.8, blood)
+        tissues.paint(vessel - 0.5, 0.25)
+        tissues.paint(vessel + 0.8, blood)
 
-    cord = _disc(side - 34 - 0.3 * z, 1.3 * (y + 75), 7) + canvas.blobs(2)
+    cord = _disc(side - 34 - 0.3 * z, 1.3 * (y + 75), 7) + tissues.blobs(2)
     sciatic_nerve = _disc(0.5 * (side - 80 + 0.3 * z), y - 58, 3)
     obturator_bundle = _disc(side - 42 - 0.1 * z, 0.5 * (y + 24 - 0.3 * z), 3 if z > -4 else -2)
     bundles = np.minimum(np.minimum(cord, sciatic_nerve), obturator_bundle)
-    canvas.paint(np.abs(cord) - 0.2, 0.5)
-    canvas.paint(bundles + 0.5, (0.6 + 0.35 * canvas.blobs(0.8)).clip(MUSCLE, FLUID), 2)
+    tissues.paint(np.abs(cord) - 0.2, 0.5)
+    tissues.paint(bundles + 0.5, (0.6 + 0.35 * tissues.blobs(0.8)).clip(MUSCLE, FLUID), 2)
 
 
-def _paint_skin(canvas: Canvas) -> None:
-    side, y = canvas.side_mm, canvas.y_mm
-    cleft = _disc(side, np.minimum(y - 88 - 0.7 * canvas.z_mm, 0), 0.9)
-    canvas.paint(cleft, SKIN, 2)
+def _paint_skin(tissues: TissueSlice) -> None:
+    side, y = tissues.side_mm, tissues.y_mm
+    cleft = _disc(side, np.minimum(y - 88 - 0.7 * tissues.z_mm, 0), 0.9)
+    tissues.paint(cleft, SKIN, 2)
     air = y + 97 - 0.0014 * side**2
-    canvas.paint(air - 1.5, SKIN)
-    canvas.paint(air, 0)
+    tissues.paint(air - 1.5, SKIN)
+    tissues.paint(air, 0)
 
 
 def _disc(x_mm: Array, y_mm: Array, radius_mm: float) -> Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
 
 PICTURE_FILE, NUMBERS_FILE = "curves.png", "curves.json"
 
@@ -19,7 +19,9 @@ class Point(NamedTuple):
     validation_dice: list[float]
 
 
-def write_curves(curve: Sequence[Point], structures: Sequence[Structure], folder: Path) -> None:
+def write_curves(
+    curve: Sequence[Point], structures: Sequence[ModelStructure], folder: Path
+) -> None:
     numbers = json.dumps([point._asdict() for point in curve])
     (folder / NUMBERS_FILE).write_text(numbers + "\n", encoding="utf-8")
     steps, losses, dice = zip(*curve, strict=True)

@@ -17,8 +17,8 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.resampling import Resampler
 from uqviewer.inference.locating import find_region
 from uqviewer.inference.preprocessing import context_slices, prepare
+from uqviewer.selection.suitability import mismatches
 from uqviewer.training.recipe import Recipe
-from uqviewer.triage.suitability import mismatches
 
 # How far the distance to neighbouring slices varies, to cover other slice thicknesses.
 CONTEXT_JITTER = (0.75, 1.3)

@@ -6,7 +6,7 @@ from itertools import cycle
 from uqviewer.cases.case import Case
 from uqviewer.cases.sources import structure_names
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
 from uqviewer.networks.folder import DEFAULT_MODEL, RECIPE_FILE, open_model, shipped_models
 from uqviewer.training.recipe import Recipe
 
@@ -71,8 +71,10 @@ def _site_recipe(base: str, name: str, cases: list[Case], from_scratch: bool) ->
     return recipe.changed(model=design, fitting=fitting, card_notes=notes)
 
 
-def _coloured(names: Sequence[str], known: Sequence[Structure]) -> list[Structure]:
+def _coloured(names: Sequence[str], known: Sequence[ModelStructure]) -> list[ModelStructure]:
     kept = {structure.name.casefold(): structure.colour for structure in known}
     taken = {kept.get(name.casefold()) for name in names}
     spare = cycle([colour for colour in COLOURS if colour not in taken] or COLOURS)
-    return [Structure(name=name, colour=kept.get(name.casefold()) or next(spare)) for name in names]
+    return [
+        ModelStructure(name=name, colour=kept.get(name.casefold()) or next(spare)) for name in names
+    ]

@@ -11,9 +11,9 @@ from uqviewer.imaging.boxes import bounding_box
 from uqviewer.imaging.grid import Grid
 from uqviewer.inference.descriptors import IMAGE, centre_of, nearness
 from uqviewer.inference.prediction import Prediction
+from uqviewer.selection.suitability import mismatches
+from uqviewer.triage.image_features import PLACES
 from uqviewer.triage.slices import own_dice
-from uqviewer.triage.suitability import mismatches
-from uqviewer.triage.traits import PLACES
 
 #: The low and the high end of each axis. Right and left are the patient's.
 EDGES = (("bottom", "top"), ("front", "back"), ("right", "left"))

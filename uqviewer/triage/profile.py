@@ -23,7 +23,7 @@ from uqviewer.formats.output import require_room, staged
 from uqviewer.networks.folder import PROFILE_FILE, Model
 from uqviewer.networks.settings import ModelSettings
 from uqviewer.triage.familiarity import KnownFeatures
-from uqviewer.triage.traits import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
+from uqviewer.triage.image_features import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 
 FINGERPRINT_DIGITS = 10
 

@@ -7,8 +7,14 @@ from typing import NamedTuple
 
 from uqviewer.inference.prediction import Prediction, Sampling
 from uqviewer.triage.evidence import Evidence, gather
+from uqviewer.triage.image_features import (
+    IMAGE_TRAITS,
+    PLACES,
+    STRUCTURE_TRAITS,
+    excesses,
+    in_words,
+)
 from uqviewer.triage.profile import Profile
-from uqviewer.triage.traits import IMAGE_TRAITS, PLACES, STRUCTURE_TRAITS, excesses, in_words
 
 # With fewer passes, mutual information comes out too low for its limits to apply.
 FEWEST_TRUSTED_PASSES = 20

@@ -55,7 +55,7 @@ def declare(add: AddCommand) -> None:
 
 def evaluate(options: Namespace) -> None:
     from uqviewer.cases.case import FOREIGN, TEST
-    from uqviewer.commissioning.cohort import Runner
+    from uqviewer.commissioning.cohort import CohortRunner
     from uqviewer.commissioning.report import accuracy, detection, flags
     from uqviewer.commissioning.report.sections import REPORT_FILE, facts, save_report
     from uqviewer.commissioning.shifts import STRESS_SHIFTS, SWEEP_SHIFTS
@@ -78,7 +78,7 @@ def evaluate(options: Namespace) -> None:
         sweep=SWEEP_SHIFTS if options.sweep else (),
     )
     cache = options.cache or options.out / CACHE_FOLDER
-    evaluation = Runner(model, options.device, cache, say).run(trials, split)
+    evaluation = CohortRunner(model, options.device, cache, say).run(trials, split)
     page = save_report(options.out, evaluation, profile, options.overwrite)
     for name, fact in facts(evaluation, profile).items():
         say(f"{name}: {fact}")
@@ -93,9 +93,9 @@ def calibrate(options: Namespace) -> None:
         return
     from uqviewer.cases.case import TRAIN, VALIDATION
     from uqviewer.commissioning import calibration
-    from uqviewer.commissioning.cohort import Runner
-    from uqviewer.commissioning.dials import slice_dial
+    from uqviewer.commissioning.cohort import CohortRunner
     from uqviewer.commissioning.report.flags import slice_flags
+    from uqviewer.commissioning.thresholds import slice_threshold
     from uqviewer.commissioning.trials import calibration_plan, cases_in
     from uqviewer.networks.folder import open_model
     from uqviewer.triage.profile import open_profile, require_profile_room, save_profile
@@ -106,13 +106,17 @@ def calibrate(options: Namespace) -> None:
     name = base.named(options.name or options.out.stem).name
     usual, split = cases_in(cases, options.split, VALIDATION)
     familiar = [case for case in cases if case.split == TRAIN and split == VALIDATION]
-    runner = Runner(model, options.device, options.cache or options.out.parent / CACHE_FOLDER, say)
+    runner = CohortRunner(
+        model, options.device, options.cache or options.out.parent / CACHE_FOLDER, say
+    )
     evaluation = runner.run(calibration_plan(usual, familiar), split)
     profile = calibration.calibrated(evaluation, base).named(name, after=base)
     say(calibration.what_is_set(evaluation))
     for structure in evaluation.labelled if options.catch else ():
         try:
-            profile, outcome = slice_dial(evaluation, structure).catching(profile, options.catch)
+            profile, outcome = slice_threshold(evaluation, structure).catching(
+                profile, options.catch
+            )
         except UQViewerError as error:
             outcome = f"{error} Its threshold is set by workload instead."
         say(f"{structure}: {outcome}")
@@ -140,7 +144,7 @@ def drift(options: Namespace) -> None:
 
 def _redo_default(options: Namespace) -> None:
     from uqviewer.cases.case import TRAIN, VALIDATION
-    from uqviewer.commissioning.finishing import finish_model
+    from uqviewer.commissioning.model_card import finish_model
     from uqviewer.networks.folder import RECIPE_FILE, open_model
     from uqviewer.training.recipe import Recipe
 

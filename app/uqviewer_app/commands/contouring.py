@@ -16,7 +16,7 @@ from uqviewer_app.commands.options import (
 
 if TYPE_CHECKING:
     from uqviewer.api import Segmenter
-    from uqviewer.review.result import Result
+    from uqviewer.workflows.result import Result
 
 
 def declare(add: AddCommand) -> None:
@@ -89,8 +89,8 @@ def series(options: Namespace) -> None:
 def segment(options: Namespace) -> None:
     from uqviewer.formats.kinds import Format
     from uqviewer.formats.output import require_room
-    from uqviewer.formats.site import open_site
-    from uqviewer.review.result import RESULT_FILES
+    from uqviewer.settings import open_site
+    from uqviewer.workflows.result import RESULT_FILES
 
     # Whatever can be refused is refused before the slow import of torch.
     require_room(options.out, RESULT_FILES, options.overwrite)

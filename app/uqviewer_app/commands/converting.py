@@ -53,7 +53,7 @@ def _series(options: Namespace) -> list[str]:
     from uqviewer.formats.kinds import Format
     from uqviewer.formats.study import open_study
     from uqviewer.networks.folder import open_model
-    from uqviewer.triage.suitability import choose_series
+    from uqviewer.selection.suitability import choose_series
 
     if Format.of(options.out, options.to) is not Format.NIFTI:
         raise UQViewerError("RTSTRUCT and SEG refer to a scan; give its DICOM series with --image.")
@@ -73,9 +73,9 @@ def _contours(options: Namespace) -> list[str]:
     from uqviewer.exchange.importing import region_named
     from uqviewer.formats.contours.reading import open_contours
     from uqviewer.formats.kinds import Format
-    from uqviewer.formats.site import open_site
     from uqviewer.formats.study import open_study
     from uqviewer.networks.folder import open_model
+    from uqviewer.settings import open_site
 
     kind, site = Format.of(options.out, options.to), open_site(options.site)
     model, contours = open_model(options.model).settings, open_contours(options.source)

@@ -17,7 +17,7 @@ from uqviewer_app.commands.options import AddCommand
 if TYPE_CHECKING:
     from uqviewer.api import Segmenter
     from uqviewer.exchange.arrivals import Arrival
-    from uqviewer.formats.site import Destination, Site
+    from uqviewer.settings import Destination, Site
 
 TO_HELP = "a destination of the site settings, or AE@HOST:PORT"
 
@@ -97,7 +97,7 @@ def _contour(
     """Returns whether there is a result."""
     from uqviewer.exchange.sending import reason_to_hold
     from uqviewer.formats.output import safe_name
-    from uqviewer.triage.companions import load_scan
+    from uqviewer.selection.companions import load_scan
 
     result = segmenter.segment(
         load_scan(arrival.study, arrival.series, segmenter.model.settings.input)
@@ -117,7 +117,7 @@ def _contour(
         flush=True,
     )
     if destination:
-        if reason := reason_to_hold(result):
+        if reason := reason_to_hold(result.prediction, result.assessment.verdict):
             raise UQViewerError(
                 f"The result was not sent, because {reason}, as when a series lacks slices; "
                 f"review it, or pass it on with `uqviewer send {folder}`."
@@ -142,7 +142,7 @@ def _deliver(paths: list[Path], destination: "Destination", site: "Site") -> Non
 
 def _site(options: Namespace) -> "Site":
     """The site's settings, with those of the command line in their place."""
-    from uqviewer.formats.site import Listener, open_site
+    from uqviewer.settings import Listener, open_site
 
     site = open_site(options.site)
     given = {key: value for key, value in vars(options).items() if value is not None}

@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from uqviewer.errors import UQViewerError
 from uqviewer.review import tools
 from uqviewer.review.brush import Point, swept_voxels
-from uqviewer.review.dossier import Dossier
 from uqviewer.review.edge import EdgeMove
+from uqviewer.review.record import ReviewRecord
 from uqviewer.review.review import Review
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Tool
@@ -86,9 +86,7 @@ class Editor(QObject):
             # `change` would first end the gesture, and save for nothing.
             self._session.gesture, cut = None, drag.tool is Tool.CUT
             self._session.change(
-                lambda dossier: tools.lasso(
-                    dossier.review, view.slice_index, points, view.label, cut
-                )
+                lambda record: tools.lasso(record.review, view.slice_index, points, view.label, cut)
             )
         elif drag:
             self._session.end_stroke()
@@ -124,8 +122,8 @@ class Editor(QObject):
         """Undo or redo, and show a slice on which it happened."""
         slices: set[int] = set()
 
-        def step(dossier: Dossier) -> None:
-            if edit := dossier.review.redo() if forward else dossier.review.undo():
+        def step(record: ReviewRecord) -> None:
+            if edit := record.review.redo() if forward else record.review.undo():
                 slices.update(edit.changed_slices)
 
         session = self._session
@@ -135,7 +133,7 @@ class Editor(QObject):
 
     def toggle_lock(self, label: int) -> None:
         self._session.change(
-            lambda dossier: dossier.review.locked.symmetric_difference_update({label})
+            lambda record: record.review.locked.symmetric_difference_update({label})
         )
 
     def resize_tool(self, step_mm: int) -> None:

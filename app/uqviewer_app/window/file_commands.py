@@ -5,11 +5,11 @@ from functools import partial
 from PySide6.QtWidgets import QMainWindow
 
 from uqviewer_app.window.command import Command
-from uqviewer_app.window.files import Files
+from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 
 
-def file_commands(window: QMainWindow, session: Session, files: Files) -> list[Command | None]:
+def file_commands(window: QMainWindow, session: Session, files: ScanOpener) -> list[Command | None]:
     exporter, reception = files.exporter, files.reception
     return [
         Command("Open folder…", ("Ctrl+O",), files.ask_for_folder, "Open", "folder"),

@@ -19,8 +19,8 @@ from uqviewer.errors import UQViewerError
 from uqviewer.networks.folder import open_model
 from uqviewer.review.store.store import Store
 from uqviewer.triage.profile import open_profile
-from uqviewer_app.window.files import Files
 from uqviewer_app.window.main_window import MainWindow
+from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
 from uqviewer_app.window.theme import apply_theme
@@ -55,7 +55,7 @@ def has_screen(application: QApplication) -> bool:
 def run_window(
     application: QApplication,
     options: Namespace,
-    start: Callable[[Files], None],
+    start: Callable[[ScanOpener], None],
     screenshot: Path | None = None,
 ) -> None:
     """Show the window until it is closed or, with `screenshot`, until there is a result to save."""

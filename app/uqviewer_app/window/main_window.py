@@ -15,8 +15,7 @@ from uqviewer_app.window.dialogs.help import show_help
 from uqviewer_app.window.dialogs.reviews import ReviewsDialog
 from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.file_commands import file_commands
-from uqviewer_app.window.files import Files
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.models import Models
 from uqviewer_app.window.panels.banner import Banner
 from uqviewer_app.window.panels.bars import DisplayBar, ToolRail
@@ -24,6 +23,7 @@ from uqviewer_app.window.panels.flag_strip import FlagStrip
 from uqviewer_app.window.panels.patient import PatientLabel
 from uqviewer_app.window.panels.readout import Readout
 from uqviewer_app.window.panels.side_panel import SidePanel
+from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.views.viewer import Viewer
 from uqviewer_app.window.welcome import Welcome
@@ -51,15 +51,15 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(icon("uqviewer"))
         self.setAcceptDrops(True)
 
-        self.guide, self.editor = Guide(session), Editor(session)
-        self.files = Files(self, session)
+        self.navigator, self.editor = FindingNavigator(session), Editor(session)
+        self.files = ScanOpener(self, session)
         self.models = Models(self, session, self.files)
-        self.viewer = Viewer(session, self.editor, self.guide)
+        self.viewer = Viewer(session, self.editor, self.navigator)
         self.view = self.viewer.transverse
         self.commands = Actions(self, self._menus())
         self.patient, self.banner = PatientLabel(session), Banner(session, self.models.run)
         self.bar, self.strip = DisplayBar(session, self.commands), FlagStrip(session)
-        self.panel = SidePanel(session, self.editor, self.guide, self.commands)
+        self.panel = SidePanel(session, self.editor, self.navigator, self.commands)
         self.readout = Readout(session, self.view)
         self.viewer.mouse.hovered.connect(self.readout.show_point)
         self.unsaved = plain_label(wrap=True)
@@ -83,7 +83,7 @@ class MainWindow(QMainWindow):
         session.model_changed.connect(self._show_model)
         for signal in (session.run_changed, session.autosave.changed, session.scan_changed):
             signal.connect(self._show_status)
-        for signal in (session.display_changed, session.run_changed, self.guide.changed):
+        for signal in (session.display_changed, session.run_changed, self.navigator.changed):
             signal.connect(self.commands.refresh)
         self.editor.began.connect(self.commands.refresh)
         self._show_page()
@@ -133,7 +133,7 @@ class MainWindow(QMainWindow):
             "&Edit": menus.edit_menu(session, self.editor),
             "&Structure": menus.structure_menu(session, self.editor),
             "&View": menus.view_menu(session, self.viewer),
-            "&Review": menus.review_menu(session, self.guide, self._approve, self._record),
+            "&Review": menus.review_menu(session, self.navigator, self._approve, self._save_pdf),
             "&Model": self.models.menu(),
             "&Help": [Command("Keys and mouse", ("F1",), lambda: show_help(self, self.commands))],
         }
@@ -163,12 +163,12 @@ class MainWindow(QMainWindow):
 
     def _approve(self) -> None:
         self.session.end_stroke()
-        if self.session.dossier:
-            ApprovalDialog(self, self.session, self.session.dossier)
+        if self.session.record:
+            ApprovalDialog(self, self.session, self.session.record)
 
-    def _record(self) -> None:
+    def _save_pdf(self) -> None:
         # Its template engine would slow the start.
-        from uqviewer_app.window.record import ask_for_record
+        from uqviewer_app.window.pdf_record import ask_for_record
 
         ask_for_record(self, self.session)
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from uqviewer.review import tools
+from uqviewer.review.finding_queue import Status
 from uqviewer.review.review import Review
-from uqviewer.review.worklist import Status
 from uqviewer_app.window.actions import Menu
 from uqviewer_app.window.command import Command
 from uqviewer_app.window.editor import Editor
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Overlay, Run, Tool, View
 from uqviewer_app.window.views.maps import CHOICE_KEYS
@@ -91,7 +91,7 @@ SHAPE_EDITS: tuple[tuple[str, tuple[str, ...], str, Callable[[Review, View], boo
 
 def edit_menu(session: Session, editor: Editor) -> Menu:
     def shape(edit: Callable[[Review, View], bool], if_idle: str) -> None:
-        session.change(lambda dossier: edit(dossier.review, session.view), if_idle)
+        session.change(lambda record: edit(record.review, session.view), if_idle)
 
     def is_open() -> object:
         return session.scan
@@ -192,45 +192,53 @@ def view_menu(session: Session, viewer: Viewer) -> Menu:
 
 
 def review_menu(
-    session: Session, guide: Guide, approve: Callable[[], object], record: Callable[[], object]
+    session: Session,
+    navigator: FindingNavigator,
+    approve: Callable[[], object],
+    save_pdf: Callable[[], object],
 ) -> Menu:
     def is_settled() -> object:
         return session.scan and session.run is not Run.RUNNING
 
     def withdraw() -> None:
-        session.change(lambda dossier: dossier.review.withdraw_approval(session.view.label))
+        session.change(lambda record: record.review.withdraw_approval(session.view.label))
 
     def offers(number: int) -> bool:
-        return number < len(guide.choices)
+        return number < len(navigator.choices)
 
     return [
         Command(
-            "Next finding", ("Space",), partial(guide.step, 1), "Next", "", lambda: guide.queue
+            "Next finding",
+            ("Space",),
+            partial(navigator.step, 1),
+            "Next",
+            "",
+            lambda: navigator.queue,
         ),
         Command(
             "Previous finding",
             ("Shift+Space",),
-            partial(guide.step, -1),
-            enabled=lambda: guide.queue,
+            partial(navigator.step, -1),
+            enabled=lambda: navigator.queue,
         ),
         Command(
             "Accept the contour at this finding",
             ("Return", "Enter"),
-            guide.accept,
+            navigator.accept,
             "Accept",
-            enabled=lambda: guide.current,
+            enabled=lambda: navigator.current,
         ),
         Command(
             "Reopen this finding",
             ("Shift+Return",),
-            guide.reopen,
-            enabled=lambda: guide.status is Status.ACCEPTED,
+            navigator.reopen,
+            enabled=lambda: navigator.status is Status.ACCEPTED,
         ),
         *(
             Command(
                 f"Take the {which} other contour",
                 (key,),
-                partial(guide.take, number),
+                partial(navigator.take, number),
                 enabled=partial(offers, number),
             )
             for number, (key, which) in enumerate(
@@ -245,7 +253,7 @@ def review_menu(
             withdraw,
             enabled=lambda: session.review and session.view.label in session.review.approvals,
         ),
-        Command("Save the PDF record…", ("Ctrl+P",), record, "Record", "", is_settled),
+        Command("Save the PDF record…", ("Ctrl+P",), save_pdf, "Record", "", is_settled),
     ]
 
 

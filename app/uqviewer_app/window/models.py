@@ -12,7 +12,7 @@ from uqviewer.triage.profile import open_profile
 from uqviewer_app.window.actions import Menu
 from uqviewer_app.window.command import Command
 from uqviewer_app.window.dialogs.browse import browse
-from uqviewer_app.window.files import Files
+from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
 from uqviewer_app.window.widgets import confirm
@@ -24,7 +24,7 @@ RUN_WARNING = (
 
 
 class Models:
-    def __init__(self, window: QMainWindow, session: Session, files: Files) -> None:
+    def __init__(self, window: QMainWindow, session: Session, files: ScanOpener) -> None:
         self._window, self._session, self._files = window, session, files
 
     def menu(self) -> Menu:
@@ -63,8 +63,8 @@ class Models:
         ]
 
     def run(self) -> None:
-        dossier = self._session.dossier
-        if dossier and dossier.has_work:
+        record = self._session.record
+        if record and record.has_work:
             confirm(self._window, "Run the model?", RUN_WARNING, "Run", self._session.start_run)
         else:
             self._session.start_run()

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QPushButton, QTreeWidget, QTreeWidgetItem, QWidget
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.series import Series, Study
 from uqviewer.networks.settings import InputSettings
-from uqviewer.triage.suitability import misfit
+from uqviewer.selection.suitability import misfit
 from uqviewer_app.series_table import HEADINGS, cells
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.sheet import Sheet

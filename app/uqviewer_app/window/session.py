@@ -12,12 +12,12 @@ from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Structures
+from uqviewer.imaging.structures import ModelStructures
 from uqviewer.inference.prediction import Prediction
 from uqviewer.networks.folder import Model
 from uqviewer.review.adoption import adopt
 from uqviewer.review.comparison import Comparison, compare
-from uqviewer.review.dossier import Dossier
+from uqviewer.review.record import ReviewRecord
 from uqviewer.review.review import Review
 from uqviewer.review.store.database import OpenElsewhere
 from uqviewer.review.store.store import Store
@@ -26,7 +26,7 @@ from uqviewer.triage.findings.finding import Finding
 from uqviewer.triage.profile import Profile
 from uqviewer.triage.slices import next_flagged
 from uqviewer_app.window.autosave import Autosave
-from uqviewer_app.window.runner import Runner
+from uqviewer_app.window.model_run import ModelRun
 from uqviewer_app.window.state import Overlay, Run, View
 
 WINDOW_PERCENTILES = (0.5, 98.0)
@@ -58,42 +58,42 @@ class Session(QObject):
         self.model, self.model_profile, self.device = model, profile, device
         self.store = store or Store()
         self.view = View()
-        self.dossier: Dossier | None = None
+        self.record: ReviewRecord | None = None
         self.comparison: Comparison | None = None
         #: Whatever is drawing just now. It must stop when this is no longer itself.
         self.gesture: object | None = None
         self.autosave = Autosave(self, self.store)
-        self.runner = Runner(self, model, device)
+        self.runner = ModelRun(self, model, device)
         self.runner.changed.connect(self.run_changed)
         self.runner.finished.connect(self._take_prediction)
 
     @property
     def scan(self) -> Scan | None:
-        return self.dossier.scan if self.dossier else None
+        return self.record.scan if self.record else None
 
     @property
     def review(self) -> Review | None:
-        return self.dossier.review if self.dossier else None
+        return self.record.review if self.record else None
 
     @property
     def prediction(self) -> Prediction | None:
-        return self.dossier.prediction if self.dossier else None
+        return self.record.prediction if self.record else None
 
     @property
     def assessment(self) -> Assessment | None:
-        return self.dossier.assessment if self.dossier else None
+        return self.record.assessment if self.record else None
 
     @property
     def profile(self) -> Profile:
-        return self.dossier.profile if self.dossier else self.model_profile
+        return self.record.profile if self.record else self.model_profile
 
     @property
     def run(self) -> Run | None:
         return self.runner.state
 
     @property
-    def structures(self) -> Structures:
-        return self.dossier.structures if self.dossier else self.model.settings.structures
+    def structures(self) -> ModelStructures:
+        return self.record.structures if self.record else self.model.settings.structures
 
     @property
     def structure_name(self) -> str:
@@ -113,15 +113,15 @@ class Session(QObject):
     def open(self, scan: Scan) -> bool:
         """With its stored review, if there is one. Returns whether the scan is now open."""
         self.end_stroke()
-        dossier = Dossier(scan, self.model.settings.structures, self.model_profile)
-        if self.dossier and self.dossier.key == dossier.key:
+        record = ReviewRecord(scan, self.model.settings.structures, self.model_profile)
+        if self.record and self.record.key == record.key:
             # The same image, perhaps from another file, which exports must now refer to.
-            self.dossier.scan = scan
+            self.record.scan = scan
             self.scan_changed.emit()
             self._changed()
             return True
         try:
-            self.dossier = dossier = self.autosave.take(dossier)
+            self.record = record = self.autosave.take(record)
         except OpenElsewhere as error:
             self.refused.emit("Cannot open this", str(error))
             return False
@@ -137,20 +137,20 @@ class Session(QObject):
             levels=_usual_levels(scan),
         )
         self._keep_overlay_possible()
-        self.runner.stop(Run.FINISHED if dossier.prediction else Run.NOT_STARTED)
-        if not (self.is_up_to_date or dossier.has_work):
+        self.runner.stop(Run.FINISHED if record.prediction else Run.NOT_STARTED)
+        if not (self.is_up_to_date or record.has_work):
             self.start_run()
         self.scan_changed.emit()
         self.compared.emit()
         self._changed()
-        if dossier.has_work:
+        if record.has_work:
             self.noted.emit("Your review of this scan has been restored.")
         return True
 
     def close_scan(self) -> None:
         self.end_stroke()
         self.autosave.release()
-        self.dossier = self.comparison = None
+        self.record = self.comparison = None
         self.view = replace(self.view, label=1)
         self.runner.stop(None)
         self.scan_changed.emit()
@@ -174,9 +174,9 @@ class Session(QObject):
         """A model with other structures has a review of its own."""
         scan, same_structures = self.scan, model.settings.structures == self.structures
         self.cancel_run()
-        if self.dossier and model.settings.input.companions != self.model.settings.input.companions:
+        if self.record and model.settings.input.companions != self.model.settings.input.companions:
             # The last model's further contrasts must not be read as this one's.
-            scan = self.dossier.scan = replace(self.dossier.scan, companions=())
+            scan = self.record.scan = replace(self.record.scan, companions=())
         if not same_structures:
             self.close_scan()
         self.model, self.model_profile = model, profile
@@ -186,7 +186,7 @@ class Session(QObject):
             self.open(scan)
         elif self.is_up_to_date:
             self.use_profile(profile)
-        elif self.dossier and not self.dossier.has_work:
+        elif self.record and not self.record.has_work:
             self.start_run()
         self.run_changed.emit()
 
@@ -194,16 +194,16 @@ class Session(QObject):
         """Make it the default, for this scan and the next."""
         profile.require_model(self.model.settings)
         self.model_profile = profile
-        if self.dossier and (self.is_up_to_date or not self.prediction):
-            self.dossier.default_profile = profile
-            self.dossier.set_profile(profile)
+        if self.record and (self.is_up_to_date or not self.prediction):
+            self.record.default_profile = profile
+            self.record.set_profile(profile)
         self.run_changed.emit()
         self._changed()
 
     def set_profile(self, profile: Profile) -> None:
         """Move thresholds, for this scan only."""
-        if self.dossier:
-            self.dossier.set_profile(profile)
+        if self.record:
+            self.record.set_profile(profile)
             self.autosave.save_soon()
             self.display_changed.emit()
 
@@ -215,8 +215,8 @@ class Session(QObject):
             self.end_stroke()
         if changed:
             self.view = replace(self.view, **changes)
-            if self.dossier:
-                self.dossier.note_action(time.monotonic())
+            if self.record:
+                self.record.note_action(time.monotonic())
             self.display_changed.emit()
 
     def go_to(self, **place: float) -> None:
@@ -252,20 +252,20 @@ class Session(QObject):
             return bool(self.prediction and self.prediction.maps.has_variance)
         return bool(self.comparison if overlay is Overlay.ERROR else self.scan)
 
-    def change(self, work: Callable[[Dossier], object], if_idle: str = "") -> bool:
+    def change(self, work: Callable[[ReviewRecord], object], if_idle: str = "") -> bool:
         """The one path by which the window changes a review: do it, save it, redraw.
 
         If `work` returns False, `if_idle` is said. Returns whether it was carried out.
         """
         self.end_stroke()
-        if not self.dossier:
+        if not self.record:
             return False
         # Nobody should change a contour that they cannot see.
         self.show(overlays_hidden=False)
         try:
-            done = work(self.dossier) is not False
+            done = work(self.record) is not False
         except UQViewerError as error:
-            self.dossier.review.abandon_edit()
+            self.record.review.abandon_edit()
             self._changed()
             self.noted.emit(str(error))
             return False
@@ -307,8 +307,8 @@ class Session(QObject):
 
     def _take_prediction(self, prediction: Prediction, doubts: list[Finding]) -> None:
         self.end_stroke()
-        if self.dossier:
-            self.dossier.take_prediction(prediction, self.model_profile, doubts)
+        if self.record:
+            self.record.take_prediction(prediction, self.model_profile, doubts)
             self._keep_overlay_possible()
             self._commit()
 
@@ -317,8 +317,8 @@ class Session(QObject):
             self.view = replace(self.view, overlay=View.overlay)
 
     def _commit(self) -> None:
-        if self.dossier:
-            self.dossier.note_action(time.monotonic())
+        if self.record:
+            self.record.note_action(time.monotonic())
         self.autosave.save()
         self._changed()
 

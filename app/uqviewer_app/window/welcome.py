@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
 from uqviewer_app.window.dialogs.reviews import ReviewList
-from uqviewer_app.window.files import Files
+from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import button, column, icon, plain_label, row
 
@@ -14,7 +14,7 @@ RECENT, WIDTH = 6, 860
 
 
 class Welcome(QWidget):
-    def __init__(self, session: Session, files: Files, show_all: Callable[[], object]) -> None:
+    def __init__(self, session: Session, files: ScanOpener, show_all: Callable[[], object]) -> None:
         super().__init__()
         logo = plain_label()
         logo.setPixmap(icon("uqviewer").pixmap(64))

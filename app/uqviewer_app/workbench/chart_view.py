@@ -5,7 +5,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from uqviewer.commissioning.charts import COLOURS, Chart, Series
+from uqviewer.commissioning.charts import COLOURS, Chart, ChartSeries
 from uqviewer_app.window.widgets import MUTED, column, plain_label
 
 # A line of fewer points shows them too.
@@ -43,11 +43,11 @@ class ChartView(QWidget):
             self._add(series, colour, named=len(chart.series) > 1)
         pen = pg.mkPen(MUTED, style=Qt.PenStyle.DashLine)
         for angle, guides in ((90, chart.x_guides), (0, chart.y_guides)):
-            for guide in filter(np.isfinite, guides):
-                self.plot.addItem(pg.InfiniteLine(guide, angle, pen))
+            for navigator in filter(np.isfinite, guides):
+                self.plot.addItem(pg.InfiniteLine(navigator, angle, pen))
         self.plot.enableAutoRange()
 
-    def _add(self, series: Series, colour: str, named: bool) -> None:
+    def _add(self, series: ChartSeries, colour: str, named: bool) -> None:
         line = series.style == "line"
         item = self.plot.plot(
             series.x,

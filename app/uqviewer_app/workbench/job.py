@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QCoreApplication, QObject, QProcess, QProcessEnvironment, Signal
 
-from uqviewer.formats.site import data_folder
 from uqviewer.networks.folder import Model
+from uqviewer.settings import data_folder
 
 PROGRESS = re.compile(r"Run (\d+) of (\d+) ")
 DIED = (

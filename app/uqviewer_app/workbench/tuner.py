@@ -12,8 +12,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from uqviewer.commissioning.dials import Dial, mi_dial, pixel_dial, slice_dial
 from uqviewer.commissioning.summaries import Evaluation
+from uqviewer.commissioning.thresholds import (
+    Threshold,
+    mi_threshold,
+    pixel_threshold,
+    slice_threshold,
+)
 from uqviewer.commissioning.tuning import BAD_SLICES, unusual_scans
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.pixels import MEASURE_TITLES
@@ -94,14 +99,14 @@ class Tuner(QWidget):
         self.setLayout(layout)
 
 
-def _dials(evaluation: Evaluation) -> dict[str, Callable[[], Dial]]:
-    found: dict[str, Callable[[], Dial]] = {
-        f"{name} slices, {meaning}": partial(slice_dial, evaluation, name, by)
+def _dials(evaluation: Evaluation) -> dict[str, Callable[[], Threshold]]:
+    found: dict[str, Callable[[], Threshold]] = {
+        f"{name} slices, {meaning}": partial(slice_threshold, evaluation, name, by)
         for by, meaning in BAD_SLICES.items()
         for name in evaluation.labelled
     }
     for measure, title in MEASURE_TITLES.items():
-        found[f"Pixels: {title}"] = partial(pixel_dial, evaluation, measure)
+        found[f"Pixels: {title}"] = partial(pixel_threshold, evaluation, measure)
     if unusual_scans(evaluation):
-        found["Scans: mutual information"] = partial(mi_dial, evaluation)
+        found["Scans: mutual information"] = partial(mi_threshold, evaluation)
     return found

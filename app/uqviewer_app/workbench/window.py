@@ -22,9 +22,9 @@ from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import button, confirm, message_box, plain_label, row
 from uqviewer_app.workbench.cohort_bar import CohortBar
+from uqviewer_app.workbench.open_chart_point import ChartPointOpener
 from uqviewer_app.workbench.section_view import SectionView
 from uqviewer_app.workbench.tuner import Tuner
-from uqviewer_app.workbench.visits import Visits
 
 DRIFT = "Drift"
 Mode = QFileDialog.FileMode
@@ -53,7 +53,7 @@ class Workbench(QWidget):
 
         self.cohort, self.tabs = CohortBar(self.model, session.device), QTabWidget()
         self.name, self.status = QLineEdit(self.profile.name), plain_label(role="muted", wrap=True)
-        self._visits = Visits(window, session)
+        self._point_opener = ChartPointOpener(window, session)
         self.reading, self.writing = LatestJob(self), LatestJob(self)
         self.set_limits = button("Set all limits", self._guarded(self._calibrate))
         self.save_report = button("Save report…", self._ask_to_save_report)
@@ -152,7 +152,7 @@ class Workbench(QWidget):
     def _visit(self, place: Place) -> None:
         if place.scan.shift:
             self.status.setText(f"Opening that point's scan without its {place.scan.shift.title}.")
-        self._visits.open(place)
+        self._point_opener.open(place)
 
     def _open_profile(self, path: Path) -> None:
         self._use(open_profile(self.model, path))

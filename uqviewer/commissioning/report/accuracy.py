@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uqviewer.commissioning.charts import Chart, Series
+from uqviewer.commissioning.charts import Chart, ChartSeries
 from uqviewer.commissioning.intervals import mean_by_patient
 from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import (
@@ -109,7 +109,7 @@ def charts(evaluation: Evaluation) -> Iterator[Chart]:
             "Probability",
             "Share inside the reference",
             [
-                Series("Model", expected / pixels, found / pixels),
-                Series("Ideal", diagonal, diagonal),
+                ChartSeries("Model", expected / pixels, found / pixels),
+                ChartSeries("Ideal", diagonal, diagonal),
             ],
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uqviewer.commissioning.charts import Chart, Series
+from uqviewer.commissioning.charts import Chart, ChartSeries
 from uqviewer.commissioning.drift import (
     BASELINE_REVIEWS,
     RUN_LENGTH,
@@ -62,7 +62,7 @@ def _state(chart: ControlChart) -> str:
 def _drawn(chart: ControlChart) -> Chart:
     numbers, marked = np.arange(len(chart.values)) + 1, np.array(chart.signals) != ""
     series = [
-        Series("Reviews", numbers, chart.values),
-        Series("Signals", numbers[marked], chart.values[marked], "points"),
+        ChartSeries("Reviews", numbers, chart.values),
+        ChartSeries("Signals", numbers[marked], chart.values[marked], "points"),
     ]
     return Chart(chart.title, "Review, oldest first", "", series, y_guides=chart.lines)

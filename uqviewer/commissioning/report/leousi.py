@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
-from uqviewer.commissioning.charts import Chart, Series
+from uqviewer.commissioning.charts import Chart, ChartSeries
 from uqviewer.commissioning.intervals import Estimate, mean_by_patient
 from uqviewer.commissioning.report.detection import count_text, is_warned, mean_of
 from uqviewer.commissioning.report.table import Cell, Table
@@ -93,7 +93,7 @@ def scatter(evaluation: Evaluation, structure: str) -> Chart:
     x, y = (slices.columns[name] for name in SCATTERED)
     picked = _picked(slices)
     series = [
-        Series(name, x[own], y[own], "points", slices.places(label, own))
+        ChartSeries(name, x[own], y[own], "points", slices.places(label, own))
         for name, own in (("Others", ~picked), ("Past both means of its scan", picked))
     ]
     title = f"{structure} slices, with the cohort's means"
@@ -121,7 +121,7 @@ def sweep_charts(evaluation: Evaluation) -> Iterator[Chart]:
     target = evaluation.names[0]
     for kind, levels in sweep_levels(evaluation).items():
         series = [
-            Series(
+            ChartSeries(
                 title.removeprefix("Total ").capitalize(),
                 np.array(list(levels)),
                 np.array(

@@ -56,8 +56,8 @@ def _picture(chart: Chart) -> str:
             form = "o" if series.style == "points" else ".-" if len(series.x) < 40 else "-"
             axes.plot(series.x, series.y, form, color=colour, markersize=4, label=series.name)
         for draw, guides in ((axes.axvline, chart.x_guides), (axes.axhline, chart.y_guides)):
-            for guide in guides:
-                draw(guide, color="#666666", linestyle="--", linewidth=0.8)
+            for navigator in guides:
+                draw(navigator, color="#666666", linestyle="--", linewidth=0.8)
         axes.locator_params("x", nbins=6)
         if chart.log_y and any(series.y.any() for series in chart.series):
             axes.set_yscale("log", nonpositive="mask")

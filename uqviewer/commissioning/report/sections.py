@@ -6,10 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from uqviewer.commissioning.charts import Chart
-from uqviewer.commissioning.dials import Dial, mi_dial, pixel_dial, slice_dial
 from uqviewer.commissioning.report import accuracy, detection, flags, leousi, van_lente
 from uqviewer.commissioning.report.table import Section, Table
 from uqviewer.commissioning.summaries import EVALUATION_FILE, Evaluation, patients_of
+from uqviewer.commissioning.thresholds import (
+    Threshold,
+    mi_threshold,
+    pixel_threshold,
+    slice_threshold,
+)
 from uqviewer.errors import UQViewerError
 from uqviewer.networks.folder import PROFILE_FILE
 from uqviewer.triage.profile import Profile
@@ -75,7 +80,7 @@ def _accuracy(evaluation: Evaluation, profile: Profile) -> Section:
 
 
 def _flags(evaluation: Evaluation, profile: Profile) -> Section:
-    dials = [slice_dial(evaluation, name) for name in evaluation.labelled]
+    dials = [slice_threshold(evaluation, name) for name in evaluation.labelled]
     return Section(
         "Flags",
         "Whether the flags point to where the model is wrong. Dashed lines are the thresholds.",
@@ -84,7 +89,7 @@ def _flags(evaluation: Evaluation, profile: Profile) -> Section:
             *(_marked(dial, profile) for dial in dials),
             *(replace(dial.curve(profile), title=dial.chart.title) for dial in dials),
             flags.pixel_flags(evaluation, profile),
-            _marked(pixels := pixel_dial(evaluation, profile.pixel_measure), profile),
+            _marked(pixels := pixel_threshold(evaluation, profile.pixel_measure), profile),
             pixels.curve(profile),
         ],
         [flags.slice_rows(evaluation, profile)],
@@ -94,7 +99,7 @@ def _flags(evaluation: Evaluation, profile: Profile) -> Section:
 def _verdict(evaluation: Evaluation, profile: Profile) -> Section:
     charts = []
     with suppress(UQViewerError):
-        charts.append(_marked(mi_dial(evaluation), profile))
+        charts.append(_marked(mi_threshold(evaluation), profile))
     return Section(
         "Verdict",
         "Whether the verdict warns of scans that the model should not be used on, and passes the "
@@ -141,7 +146,7 @@ def _leousi(evaluation: Evaluation, profile: Profile) -> Section:
     )
 
 
-def _marked(dial: Dial, profile: Profile) -> Chart:
+def _marked(dial: Threshold, profile: Profile) -> Chart:
     return replace(dial.chart, x_guides=[dial.read(profile)])
 
 

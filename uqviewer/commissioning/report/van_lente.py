@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from uqviewer.commissioning.charts import Chart, Place, Series
+from uqviewer.commissioning.charts import Chart, ChartSeries, Place
 from uqviewer.commissioning.intervals import Estimate, auroc, mean_by_patient
 from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import (
@@ -105,7 +105,7 @@ def charts(evaluation: Evaluation) -> Iterator[Chart]:
     for name in evaluation.labelled:
         counts = histograms(evaluation, name, HER_MEASURE).sum(axis=0)[:, shown]
         series = [
-            Series(outcome, NATS_BINS[shown], own / max(own.sum(), 1))
+            ChartSeries(outcome, NATS_BINS[shown], own / max(own.sum(), 1))
             for outcome, own in zip(OUTCOMES, counts, strict=True)
         ]
         yield Chart(f"{name}: entropy by outcome", x_name, "Share of pixels", series, log_y=True)
@@ -113,7 +113,7 @@ def charts(evaluation: Evaluation) -> Iterator[Chart]:
     for name in evaluation.labelled:
         dice = np.array([group_dice(evaluation, name, HER_MEASURE, each) for each in thresholds])
         series = [
-            Series(group, thresholds, dice[:, n, 0])
+            ChartSeries(group, thresholds, dice[:, n, 0])
             for n, group in enumerate(("Certain", "Uncertain"))
         ]
         yield Chart(
@@ -124,7 +124,7 @@ def charts(evaluation: Evaluation) -> Iterator[Chart]:
 def scan_charts(evaluation: Evaluation) -> Iterator[Chart]:
     for name in ("Mean MI", "Undecided MI"):
         series = [
-            Series(
+            ChartSeries(
                 title,
                 np.array(list(map(SCAN_SCORES[name], scans))),
                 np.array([scan.measured.mean_entropy for scan in scans]),

@@ -15,9 +15,9 @@ from uqviewer.imaging.boxes import (
     is_empty,
     offset_in,
 )
-from uqviewer.imaging.contours import filled
 from uqviewer.imaging.grid import CORNERS, Grid
 from uqviewer.imaging.orientation import AxisOrder
+from uqviewer.imaging.polygons import filled
 
 # Planning systems round coordinates to 0.1 mm at worst.
 ROUNDING_MM = 0.15

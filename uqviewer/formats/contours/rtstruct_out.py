@@ -19,12 +19,12 @@ from uqviewer.formats.contours.context import (
 )
 from uqviewer.formats.contours.regions import Layer, Patch, Remarks
 from uqviewer.formats.contours.rtstruct_in import CONTOUR_DATA
-from uqviewer.formats.site import ROI_TYPES
 from uqviewer.imaging.boxes import box_grid
-from uqviewer.imaging.contours import keyhole_outlines
 from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.polygons import keyhole_outlines
 from uqviewer.imaging.provenance import DicomSource
 from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import ROI_TYPES
 
 # The retired Detached Study Management class, which planning systems still write and expect.
 STUDY_CLASS_UID = "1.2.840.10008.3.1.2.3.1"

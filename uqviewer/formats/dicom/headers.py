@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.uid import UID
 
 from uqviewer.formats.dicom.contrast import CODED_KEYWORDS, contrast_of
-from uqviewer.formats.dicom.skim import raw_tag, skim
+from uqviewer.formats.dicom.fast_header import raw_tag, read_fast_header
 from uqviewer.formats.dicom.values import (
     PREAMBLE_BYTES,
     frame_value,
@@ -115,7 +115,7 @@ class HeaderReader:
                 start = stream.read(SKIMMED_BYTES)
                 if not starts_like_dicom(start):
                     return Entry(file, blank=not any(start[:PREAMBLE_BYTES]))
-                values = skim(start, SKIMMED) or {}
+                values = read_fast_header(start, SKIMMED) or {}
                 own = [values.pop(tag, b"") for tag in PER_SLICE]
                 key = tuple(values.items())
                 known = self._known.get(key)

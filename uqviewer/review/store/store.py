@@ -12,18 +12,18 @@ from pathlib import Path
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.site import data_folder
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Identity
 from uqviewer.inference import archive
 from uqviewer.inference.prediction import Prediction
-from uqviewer.review.dossier import Dossier
 from uqviewer.review.edits import Action, Edit
+from uqviewer.review.record import ReviewRecord
 from uqviewer.review.review import Review
 from uqviewer.review.store import encoding
 from uqviewer.review.store.database import Database
 from uqviewer.review.store.encoding import State
 from uqviewer.review.summary import ReviewSummary
+from uqviewer.settings import data_folder
 from uqviewer.triage.profile import Profile
 
 #: This much of a key names a review to people.
@@ -66,14 +66,14 @@ class Store:
             )
         return found[0]
 
-    def earlier_fractions(self, dossier: Dossier) -> list[ReviewSummary]:
+    def earlier_fractions(self, record: ReviewRecord) -> list[ReviewSummary]:
         """The same patient's other reviews that have contours, newest first."""
-        identity, names = dossier.scan.identity, [each.name for each in dossier.structures]
+        identity, names = record.scan.identity, [each.name for each in record.structures]
         return [
             each
             for each in (self.summaries() if identity.patient_id else [])
             if Identity(each.patient_name, each.patient_id).patient == identity.patient
-            and each.key != dossier.key
+            and each.key != record.key
             and list(each.structures) == names
             and any(structure.volume_ml for structure in each.structures.values())
         ]
@@ -91,63 +91,63 @@ class Store:
         with closing(self.database.claim(key)), self.database.transaction(True) as connection:
             connection.execute("DELETE FROM reviews WHERE key = ?", (key,))
 
-    def load(self, dossier: Dossier) -> bool:
-        """Fill a new dossier from the store, if it is there. Returns whether it was.
+    def load(self, record: ReviewRecord) -> bool:
+        """Fill a new record from the store, if it is there. Returns whether it was.
 
-        The stored profile is used if the prediction came from other weights than the dossier's
+        The stored profile is used if the prediction came from other weights than the record's
         profile describes.
         """
-        key = dossier.key
+        key = record.key
         with self.database.transaction() as connection, _undamaged(key):
             state = _state(connection, key)
             if state is None:
                 return False
-            _restore(connection, key, state, dossier.review)
+            _restore(connection, key, state, record.review)
             stored = _value(connection, "SELECT archive FROM predictions WHERE key = ?", key)
-        dossier.started, dossier.seconds = state.started, state.seconds
-        dossier.worklist.accepted = set(state.accepted)
+        record.started, record.seconds = state.started, state.seconds
+        record.finding_queue.accepted = set(state.accepted)
         # The contours do not depend on the prediction, so they open without it.
         with suppress(UQViewerError, ValueError):
-            prediction, base = archive.from_bytes(stored or b""), dossier.review.base
+            prediction, base = archive.from_bytes(stored or b""), record.review.base
             if base is not None and np.array_equal(prediction.labels, base):
-                dossier.review.base = prediction.labels
-                default = dossier.default_profile
+                record.review.base = prediction.labels
+                default = record.default_profile
                 if default.model_sha256 != prediction.model.weights_sha256:
                     default = Profile.model_validate_json(state.default_profile)
-                dossier.attach(prediction, default)
+                record.attach(prediction, default)
                 if default == Profile.model_validate_json(state.default_profile):
-                    dossier.set_profile(Profile.model_validate_json(state.profile))
+                    record.set_profile(Profile.model_validate_json(state.profile))
         return True
 
 
-class Keeper:
+class ReviewWriter:
     """Holds one review against other windows, loads it, and writes what changes.
 
-    Without `resume` the dossier is already in use, and must not replace a stored review.
+    Without `resume` the record is already in use, and must not replace a stored review.
     """
 
-    def __init__(self, store: Store, dossier: Dossier, resume: bool = True) -> None:
-        self._database, self._dossier = store.database, dossier
-        self._lock = store.database.claim(dossier.key)
+    def __init__(self, store: Store, record: ReviewRecord, resume: bool = True) -> None:
+        self._database, self._record = store.database, record
+        self._lock = store.database.claim(record.key)
         try:
-            self.reopened = resume and store.load(dossier)
-            if not resume and dossier.key in store.all_keys():
+            self.reopened = resume and store.load(record)
+            if not resume and record.key in store.all_keys():
                 raise UQViewerError(
                     "The store holds an earlier review of this scan that could not be opened; "
                     "close the scan and open it again, or delete the review "
-                    f"{dossier.key[:SHORT_KEY]}."
+                    f"{record.key[:SHORT_KEY]}."
                 )
         except UQViewerError:
             self.close()
             raise
-        self._history: list[Edit] = dossier.review.history if self.reopened else []
-        self._base: Labels | None = dossier.review.base if self.reopened else None
-        self._archived = dossier.prediction if self.reopened else None
+        self._history: list[Edit] = record.review.history if self.reopened else []
+        self._base: Labels | None = record.review.base if self.reopened else None
+        self._archived = record.prediction if self.reopened else None
         self._state = self._present_state() if self.reopened else None
 
     def save(self) -> None:
         """One transaction. After a failure, the next call writes all that is still missing."""
-        dossier, review, key = self._dossier, self._dossier.review, self._dossier.key
+        record, review, key = self._record, self._record.review, self._record.key
         history, state = review.history, self._present_state()
         if (state, history) == (self._state, self._history) and review.base is self._base:
             return
@@ -157,7 +157,7 @@ class Keeper:
             connection.execute(
                 "INSERT INTO reviews VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET "
                 "changed = excluded.changed, summary = excluded.summary, state = excluded.state",
-                (key, time.time(), dossier.summary().model_dump_json(), state.model_dump_json()),
+                (key, time.time(), record.summary().model_dump_json(), state.model_dump_json()),
             )
             if review.base is not None and review.base is not self._base:
                 labels = encoding.labels_to_bytes(review.base)
@@ -175,7 +175,7 @@ class Keeper:
 
     def archiving(self) -> Callable[[], None] | None:
         """After `save`: the slow job of storing a new prediction, which any thread may do."""
-        prediction, archived = self._dossier.prediction, self._archived
+        prediction, archived = self._record.prediction, self._archived
         self._archived = prediction
         return (
             partial(self._archive, prediction)
@@ -186,29 +186,27 @@ class Keeper:
     def _archive(self, prediction: Prediction) -> None:
         stored = archive.to_bytes(prediction)
         with self._database.transaction(writing=True) as connection:
-            connection.execute(
-                "REPLACE INTO predictions VALUES (?, ?)", (self._dossier.key, stored)
-            )
+            connection.execute("REPLACE INTO predictions VALUES (?, ?)", (self._record.key, stored))
 
     def close(self) -> None:
         self._lock.close()
 
     def _present_state(self) -> State:
-        dossier, review = self._dossier, self._dossier.review
+        record, review = self._record, self._record.review
         return State(
             format_version=encoding.VERSION,
             grid=review.grid,
-            structures=tuple(structure.name for structure in dossier.structures),
-            started=dossier.started,
-            seconds=dossier.seconds,
+            structures=tuple(structure.name for structure in record.structures),
+            started=record.started,
+            seconds=record.seconds,
             has_base=review.base is not None,
             edits=len(review.history),
             done=len(review.done),
             approvals=dict(review.approvals),
             locked=tuple(sorted(review.locked)),
-            accepted=tuple(sorted(dossier.worklist.accepted)),
-            default_profile=dossier.default_profile.model_dump_json(),
-            profile=dossier.profile.model_dump_json(),
+            accepted=tuple(sorted(record.finding_queue.accepted)),
+            default_profile=record.default_profile.model_dump_json(),
+            profile=record.profile.model_dump_json(),
         )
 
 

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
 
-from uqviewer.review.dossier import Dossier
+from uqviewer.review.record import ReviewRecord
 from uqviewer_app import wording
 from uqviewer_app.window.dialogs.sheet import Sheet
 from uqviewer_app.window.session import Session
@@ -14,12 +14,12 @@ LONGEST_NAME, LONGEST_REASON = 64, 500
 class ApprovalDialog(Sheet):
     """Nothing is filled in for the reviewer: whoever sits here now must give their own name."""
 
-    def __init__(self, parent: QWidget, session: Session, dossier: Dossier) -> None:
+    def __init__(self, parent: QWidget, session: Session, record: ReviewRecord) -> None:
         super().__init__(parent, "Approve contours")
-        self._session, self._dossier = session, dossier
+        self._session, self._record = session, record
         self.setMinimumWidth(540)
         self.ticks: dict[int, QCheckBox] = {}
-        rows = [self._add_structure(label) for label in dossier.labels]
+        rows = [self._add_structure(label) for label in record.labels]
         self.name = QLineEdit(maxLength=LONGEST_NAME, placeholderText="Your full name")
         self.reason = QLineEdit(maxLength=LONGEST_REASON)
         self._why = plain_label(role="muted")
@@ -28,7 +28,7 @@ class ApprovalDialog(Sheet):
         for field in (self.name, self.reason):
             field.textChanged.connect(self._refresh)
         self._refresh()
-        identity = dossier.scan.identity
+        identity = record.scan.identity
         self.fill(
             plain_label(wording.patient(identity.patient_name, identity.patient_id), "title", True),
             *rows,
@@ -43,9 +43,9 @@ class ApprovalDialog(Sheet):
         session.review_changed.connect(self.reject)
 
     def _add_structure(self, label: int) -> QWidget:
-        dossier = self._dossier
-        review, structure = dossier.review, dossier.structures[label - 1]
-        approval, concerns = review.approvals.get(label), dossier.concerns(label)
+        record = self._record
+        review, structure = record.review, record.structures[label - 1]
+        approval, concerns = review.approvals.get(label), record.concerns(label)
         self.ticks[label] = tick = QCheckBox(literal(structure.name))
         tick.setIcon(swatch(structure.colour))
         tick.setChecked(not approval)
@@ -64,7 +64,7 @@ class ApprovalDialog(Sheet):
         return [label for label, tick in self.ticks.items() if tick.isChecked()]
 
     def _refresh(self) -> None:
-        needed = any(map(self._dossier.concerns, self._chosen()))
+        needed = any(map(self._record.concerns, self._chosen()))
         self._why.setText("Reason for approving in spite of this" if needed else "Note (optional)")
         complete = self.name.text().strip() and (self.reason.text().strip() or not needed)
         self.approve.setEnabled(bool(self._chosen() and complete))
@@ -72,4 +72,4 @@ class ApprovalDialog(Sheet):
     def _approve(self) -> None:
         chosen, name, reason = self._chosen(), self.name.text(), self.reason.text()
         self.accept()
-        self._session.change(lambda dossier: dossier.approve(chosen, name, reason))
+        self._session.change(lambda record: record.approve(chosen, name, reason))

@@ -17,7 +17,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.review.summary import ReviewSummary
 from uqviewer_app import wording
 from uqviewer_app.window.dialogs.sheet import Sheet
-from uqviewer_app.window.files import Files
+from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import button, confirm, plain_label, row
 
@@ -26,7 +26,7 @@ class ReviewList(QTreeWidget):
     #: A review has been asked to open.
     opening = Signal()
 
-    def __init__(self, session: Session, files: Files) -> None:
+    def __init__(self, session: Session, files: ScanOpener) -> None:
         super().__init__()
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
@@ -69,7 +69,7 @@ class ReviewList(QTreeWidget):
 
 
 class ReviewsDialog(Sheet):
-    def __init__(self, parent: QWidget, session: Session, files: Files) -> None:
+    def __init__(self, parent: QWidget, session: Session, files: ScanOpener) -> None:
         super().__init__(parent, "Stored reviews")
         self._session = session
         self.resize(940, 520)
@@ -112,7 +112,7 @@ class ReviewsDialog(Sheet):
 
     def _delete(self, key: str) -> None:
         session = self._session
-        if session.dossier and session.dossier.key == key:
+        if session.record and session.record.key == key:
             session.close_scan()
         try:
             session.store.delete(key)

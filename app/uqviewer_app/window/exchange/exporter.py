@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.kinds import NIFTI_ENDINGS, Format
-from uqviewer.formats.site import Destination, Site, open_site
+from uqviewer.settings import Destination, Site, open_site
 from uqviewer.triage.verdict import Level, Verdict
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
@@ -68,16 +68,16 @@ class Exporter(QObject):
             # Every export's outcome must be heard, so they run one after another.
             retry = partial(self._when_free, ask)
             self.writing.idle.connect(retry, Qt.ConnectionType.SingleShotConnection)
-        elif self.obstacle or not (dossier := session.dossier):
+        elif self.obstacle or not (record := session.record):
             self._complain(self.obstacle)
         else:
-            model = dossier.prediction.model if dossier.prediction else session.model.settings
-            verdict = dossier.assessment.verdict if dossier.assessment else None
-            if dossier.review.base is not None and not dossier.prediction:
+            model = record.prediction.model if record.prediction else session.model.settings
+            verdict = record.assessment.verdict if record.assessment else None
+            if record.review.base is not None and not record.prediction:
                 # The store kept the contours alone, and they may have been out of distribution.
                 model, verdict = model.changed(name="unrecorded"), LOST_VERDICT
-            export, revision = Export.of_review(dossier.scan, dossier.review, model, verdict)
-            ask((export, partial(dossier.review.mark_exported, revision)))
+            export, revision = Export.of_review(record.scan, record.review, model, verdict)
+            ask((export, partial(record.review.mark_exported, revision)))
 
     def _ask_for_name(self, then: Callable[[], object], snapshot: Snapshot) -> None:
         from uqviewer.review.export import file_stem

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QPushButton, 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.regions import Contours, PlaceInDoubt, Region
 from uqviewer.formats.files import File
-from uqviewer.formats.site import open_site
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ModelStructure
+from uqviewer.settings import open_site
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.dialogs.sheet import Sheet
@@ -105,7 +105,7 @@ class MatchSheet(Sheet):
         parent: QWidget,
         contours: Contours,
         suggested: Chosen,
-        structures: Sequence[Structure],
+        structures: Sequence[ModelStructure],
         verb: str,
     ) -> None:
         super().__init__(parent, "Match the structures")

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QPushButton
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.series import Series, Study
-from uqviewer.formats.site import Site, open_site
 from uqviewer.imaging.counting import counted
+from uqviewer.settings import Site, open_site
 from uqviewer_app.window.background import LatestJob
-from uqviewer_app.window.exchange.backlog import Backlog
+from uqviewer_app.window.exchange.background_contouring import BackgroundContouring
 from uqviewer_app.window.exchange.site_sheet import SiteSheet
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import literal, restyle
@@ -41,8 +41,8 @@ class Reception(QObject):
         self.receiver: Receiver | None = None
         self.waiting: list[Arrival] = []
         self.faults: list[str] = []
-        self.backlog = Backlog(self, session)
-        self.backlog.failed.connect(self._note_fault)
+        self.background = BackgroundContouring(self, session)
+        self.background.failed.connect(self._note_fault)
         self.button = QPushButton(window)
         self.button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.button.setMenu(QMenu(self.button))
@@ -74,7 +74,7 @@ class Reception(QObject):
 
     def close(self) -> None:
         self._stop()
-        self.backlog.close()
+        self.background.close()
 
     def _site(self) -> Site | None:
         try:
@@ -115,15 +115,15 @@ class Reception(QObject):
         if isinstance(news, Notice):
             (self._note_fault if news.is_fault else self.noted.emit)(news.text)
             return
-        dossier, identity = self._session.dossier, news.series.identity
+        record, identity = self._session.record, news.series.identity
         self.waiting = [each for each in self.waiting if each.series.identity != identity]
         self.waiting.append(news)
-        has_grown = dossier and dossier.scan.identity == identity
+        has_grown = record and record.scan.identity == identity
         is_busy = self._reading.busy or QApplication.activeModalWidget()
-        if not is_busy and (not dossier or (has_grown and not dossier.has_work)):
+        if not is_busy and (not record or (has_grown and not record.has_work)):
             self._open(news)
             return
-        self.backlog.add(news)
+        self.background.add(news)
         if has_grown:
             self._note_fault("The open series has been sent again, and may now have more slices.")
         self.noted.emit(f"Series {news.series.id} has arrived; open it from the status bar.")
@@ -131,7 +131,7 @@ class Reception(QObject):
 
     def _open(self, arrival: "Arrival") -> None:
         self.waiting.remove(arrival)
-        self.backlog.drop(arrival)
+        self.background.drop(arrival)
         self._show()
         self._open_series(arrival.study, arrival.series)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QComboBox, QFormLayout, QPushButton, QWidget
 
 from uqviewer.formats.kinds import Format
-from uqviewer.formats.site import Destination, Site
+from uqviewer.settings import Destination, Site
 from uqviewer.triage.verdict import Level
 from uqviewer_app import wording
 from uqviewer_app.window.background import LatestJob

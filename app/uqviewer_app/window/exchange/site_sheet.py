@@ -12,8 +12,8 @@ from PySide6.QtWidgets import (
 )
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.site import ROI_TYPES, Site
-from uqviewer.imaging.structures import Structure
+from uqviewer.imaging.structures import ROI_TYPES, ModelStructure
+from uqviewer.settings import Site
 from uqviewer_app.window.dialogs.sheet import Sheet
 from uqviewer_app.window.widgets import plain_label
 
@@ -24,7 +24,7 @@ class SiteSheet(Sheet):
     saved = Signal(object)
 
     def __init__(
-        self, parent: QWidget, site: Site, structures: Sequence[Structure], hint: str = ""
+        self, parent: QWidget, site: Site, structures: Sequence[ModelStructure], hint: str = ""
     ) -> None:
         super().__init__(parent, "Site settings")
         self.setMinimumWidth(760)

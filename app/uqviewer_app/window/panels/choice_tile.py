@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QEnterEvent, QFont, QImage, QPainter, QPaintEv
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from uqviewer.review.alternatives import Alternative
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.views import drawing
 from uqviewer_app.window.views.captions import Align, write
@@ -17,27 +17,27 @@ PICTURE_HEIGHT, LINE = 74, 14
 
 
 class ChoiceTile(QAbstractButton):
-    def __init__(self, session: Session, guide: Guide, number: int) -> None:
+    def __init__(self, session: Session, navigator: FindingNavigator, number: int) -> None:
         super().__init__()
-        self._session, self._guide, self._number = session, guide, number
+        self._session, self._navigator, self._number = session, navigator, number
         self._choice: Alternative | None = None
         self._picture = QImage()
         self._outlines: list[Outline] = []
         self.setFixedHeight(PICTURE_HEIGHT + 2 * LINE + 4)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.clicked.connect(lambda: guide.take(number))
+        self.clicked.connect(lambda: navigator.take(number))
 
     def refresh(self) -> None:
-        session, guide, number = self._session, self._guide, self._number
-        choice = guide.choices[number] if number < len(guide.choices) else None
+        session, navigator, number = self._session, self._navigator, self._number
+        choice = navigator.choices[number] if number < len(navigator.choices) else None
         # An empty place keeps the others at their width.
-        self.setVisible(bool(guide.choices))
+        self.setVisible(bool(navigator.choices))
         self.setEnabled(bool(choice))
-        if choice is not self._choice and choice and guide.current and session.dossier:
-            review, index = session.dossier.review, guide.current.slice_index
+        if choice is not self._choice and choice and navigator.current and session.record:
+            review, index = session.record.review, navigator.current.slice_index
             self._picture = drawing.grey_picture(
-                session.dossier.scan.voxels[index], session.view.levels
+                session.record.scan.voxels[index], session.view.levels
             )
             colour = session.structures[choice.label - 1].colour
             present, other = review.labels[index] == choice.label, choice.on_slice(review, index)
@@ -51,11 +51,11 @@ class ChoiceTile(QAbstractButton):
 
     def enterEvent(self, event: QEnterEvent) -> None:
         if self._choice:
-            self._guide.preview(self._number)
+            self._navigator.preview(self._number)
 
     def leaveEvent(self, event: QEvent) -> None:
-        if self._guide.previewed == self._number:
-            self._guide.preview(None)
+        if self._navigator.previewed == self._number:
+            self._navigator.preview(None)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         choice, scan, number = self._choice, self._session.scan, self._number
@@ -73,9 +73,9 @@ class ChoiceTile(QAbstractButton):
             font.setPixelSize(11)
             font.setWeight(QFont.Weight.DemiBold)
             painter.setFont(font)
-            key = CHOICE_KEYS[number] + " ✓" * (self._guide.taken == number)
+            key = CHOICE_KEYS[number] + " ✓" * (self._navigator.taken == number)
             write(painter, frame.adjusted(2, 2, 0, 0), Align.AlignLeft, key, colour)
-            if number in (self._guide.taken, self._guide.previewed):
+            if number in (self._navigator.taken, self._navigator.previewed):
                 painter.setPen(QPen(QColor(colour), 2))
                 painter.drawRoundedRect(frame, 2, 2)
             line = QRectF(1, PICTURE_HEIGHT + 4, self.width() - 1, LINE)

@@ -62,8 +62,8 @@ class ComparePanel(QScrollArea):
             self.fractions.addAction("No other review of this patient").setEnabled(False)
 
     def _add_fractions(self) -> None:
-        dossier = self._session.dossier
-        for summary in self._session.store.earlier_fractions(dossier) if dossier else []:
+        record = self._session.record
+        for summary in self._session.store.earlier_fractions(record) if record else []:
             action = self.fractions.addAction(literal(_name(summary)))
             compare = partial(self._compare_with, summary)
             action.triggered.connect(lambda _=False, compare=compare: self._trying(compare))

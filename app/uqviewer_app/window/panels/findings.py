@@ -14,10 +14,10 @@ from PySide6.QtWidgets import (
 
 from uqviewer.imaging.counting import counted
 from uqviewer.review.alternatives import MOST_ALTERNATIVES
-from uqviewer.review.worklist import Status
+from uqviewer.review.finding_queue import Status
 from uqviewer.triage.findings.finding import Kind
 from uqviewer_app import wording
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.panels.choice_tile import ChoiceTile
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
@@ -37,20 +37,20 @@ ADVICE = {
 
 
 class _Rows(QStyledItemDelegate):
-    def __init__(self, parent: QWidget, session: Session, guide: Guide) -> None:
+    def __init__(self, parent: QWidget, session: Session, navigator: FindingNavigator) -> None:
         super().__init__(parent)
-        self._session, self._guide = session, guide
+        self._session, self._navigator = session, navigator
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(100, ROW_HEIGHT)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        finding, status = self._guide.queue[index.row()]
+        finding, status = self._navigator.queue[index.row()]
         area, is_open = QRectF(option.rect).adjusted(0, 1, -2, -1), status is Status.OPEN
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        is_current = finding is self._guide.current
+        is_current = finding is self._navigator.current
         if is_current or option.state & QStyle.StateFlag.State_MouseOver:
             painter.setBrush(QColor(SELECTED if is_current else HOVERED))
             painter.drawRoundedRect(area, 5, 5)
@@ -84,20 +84,20 @@ class _Rows(QStyledItemDelegate):
 
 
 class FindingsPanel(QWidget):
-    def __init__(self, session: Session, guide: Guide) -> None:
+    def __init__(self, session: Session, navigator: FindingNavigator) -> None:
         super().__init__()
-        self._session, self._guide = session, guide
+        self._session, self._navigator = session, navigator
         self.list = QListWidget()
         self.list.setMouseTracking(True)
-        self.list.setItemDelegate(_Rows(self, session, guide))
+        self.list.setItemDelegate(_Rows(self, session, navigator))
         self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.list.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.list.clicked.connect(lambda index: guide.visit(guide.queue[index.row()][0]))
+        self.list.clicked.connect(lambda index: navigator.visit(navigator.queue[index.row()][0]))
 
         self.text, self.advice = plain_label(wrap=True), plain_label(role="small", wrap=True)
-        self.tiles = [ChoiceTile(session, guide, n) for n in range(MOST_ALTERNATIVES)]
+        self.tiles = [ChoiceTile(session, navigator, n) for n in range(MOST_ALTERNATIVES)]
         self.accept = button("", self._accept_or_reopen)
-        self.next = button("", lambda: guide.step(1))
+        self.next = button("", lambda: navigator.step(1))
         card = QFrame()
         card.setProperty("role", "card")
         card.setLayout(
@@ -113,27 +113,27 @@ class FindingsPanel(QWidget):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self._current: object = None
-        guide.changed.connect(self._refresh)
+        navigator.changed.connect(self._refresh)
 
     def _accept_or_reopen(self) -> None:
-        guide = self._guide
-        (guide.reopen if guide.status is Status.ACCEPTED else guide.accept)()
+        navigator = self._navigator
+        (navigator.reopen if navigator.status is Status.ACCEPTED else navigator.accept)()
 
     def _refresh(self) -> None:
-        guide, finding = self._guide, self._guide.current
-        texts = [each.text for each, _ in guide.queue]
+        navigator, finding = self._navigator, self._navigator.current
+        texts = [each.text for each, _ in navigator.queue]
         if texts != [self.list.item(n).text() for n in range(self.list.count())]:
             self.list.clear()
             self.list.addItems(texts)
         self.list.viewport().update()
         if finding and finding is not self._current:
-            self.list.scrollToItem(self.list.item([f for f, _ in guide.queue].index(finding)))
+            self.list.scrollToItem(self.list.item([f for f, _ in navigator.queue].index(finding)))
         self._current = finding
         for tile in self.tiles:
             tile.refresh()
         self.accept.setVisible(bool(finding))
-        self.accept.setText("Reopen" if guide.status is Status.ACCEPTED else "Accept  (Enter)")
-        self.next.setVisible(bool(finding or guide.open_count))
+        self.accept.setText("Reopen" if navigator.status is Status.ACCEPTED else "Accept  (Enter)")
+        self.next.setVisible(bool(finding or navigator.open_count))
         self.next.setText("Next  (Space)" if finding else "Go to the worst  (Space)")
         text, advice = self._words()
         self.text.setText(text)
@@ -141,14 +141,14 @@ class FindingsPanel(QWidget):
         self.advice.setVisible(bool(advice))
 
     def _words(self) -> tuple[str, str]:
-        guide, finding = self._guide, self._guide.current
+        navigator, finding = self._navigator, self._navigator.current
         if finding:
             advice = ADVICE.get(finding.kind, "Correct it with the tools, or accept it as it is.")
-            if guide.choices and finding.kind.is_doubt:
+            if navigator.choices and finding.kind.is_doubt:
                 advice = "Take one by its key, or move the edge: Shift+wheel."
             return f"{finding.text}.".replace(" mm", "\N{NO-BREAK SPACE}mm"), advice
-        if self._session.run is Run.RUNNING and not guide.queue:
+        if self._session.run is Run.RUNNING and not navigator.queue:
             return "Findings follow when the model has finished.", ""
-        if count := guide.open_count:
+        if count := navigator.open_count:
             return f"{counted(count, 'open finding')}, worst first.", ""
         return "No finding is open.", wording.UNFLAGGED

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QTabWidget
 
 from uqviewer_app.window.actions import Actions
 from uqviewer_app.window.editor import Editor
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.panels.compare import ComparePanel
 from uqviewer_app.window.panels.findings import FindingsPanel
 from uqviewer_app.window.panels.structures import StructureList
@@ -15,12 +15,14 @@ from uqviewer_app.window.widgets import action_button, column, restyle, row
 
 
 class SidePanel(QFrame):
-    def __init__(self, session: Session, editor: Editor, guide: Guide, actions: Actions) -> None:
+    def __init__(
+        self, session: Session, editor: Editor, navigator: FindingNavigator, actions: Actions
+    ) -> None:
         super().__init__()
         self.setObjectName("side")
-        self._session, self._guide = session, guide
-        self.structures = StructureList(session, editor, guide)
-        self.findings = FindingsPanel(session, guide)
+        self._session, self._navigator = session, navigator
+        self.structures = StructureList(session, editor, navigator)
+        self.findings = FindingsPanel(session, navigator)
         self.thresholds, self.compare = ThresholdsPanel(session), ComparePanel(session, actions)
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.tabBar().setExpanding(True)
@@ -36,8 +38,8 @@ class SidePanel(QFrame):
             each.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         foot = row(*self.buttons.values(), spacing=6)
         self.setLayout(column(self.structures, self.tabs, foot, spacing=6, margins=(10, 8, 10, 10)))
-        guide.changed.connect(self._show_progress)
-        guide.visited.connect(lambda: self.tabs.setCurrentWidget(self.findings))
+        navigator.changed.connect(self._show_progress)
+        navigator.visited.connect(lambda: self.tabs.setCurrentWidget(self.findings))
         session.scan_changed.connect(lambda: self.tabs.setCurrentWidget(self.findings))
         session.compared.connect(self._show_comparison)
 
@@ -47,7 +49,7 @@ class SidePanel(QFrame):
 
     def _show_progress(self) -> None:
         """The button for the next step stands out."""
-        count, review = self._guide.open_count, self._session.review
+        count, review = self._navigator.open_count, self._session.review
         self.tabs.setTabText(0, f"Findings  {count}" if count else "Findings")
         approved = bool(review and len(review.approvals) == len(self._session.structures))
         restyle(self.findings.next, "next", bool(count))

@@ -4,11 +4,11 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QToolButton, QWidget
 
-from uqviewer.imaging.structures import Structure
-from uqviewer.review.worklist import Status
+from uqviewer.imaging.structures import ModelStructure
+from uqviewer.review.finding_queue import Status
 from uqviewer_app import wording
 from uqviewer_app.window.editor import Editor
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import (
     Line,
@@ -25,7 +25,9 @@ ROW_HEIGHT, MOST_ROWS = 42, 4
 
 
 class StructureRow(QFrame):
-    def __init__(self, session: Session, editor: Editor, label: int, structure: Structure) -> None:
+    def __init__(
+        self, session: Session, editor: Editor, label: int, structure: ModelStructure
+    ) -> None:
         super().__init__()
         self._session, self.label = session, label
         self.setProperty("role", "structure")
@@ -58,17 +60,17 @@ class StructureRow(QFrame):
         self._session.show(label=self.label)
 
     def refresh(self, open_findings: int) -> None:
-        dossier, label = self._session.dossier, self.label
-        if not dossier:
+        record, label = self._session.record, self.label
+        if not record:
             return
-        review, interval = dossier.review, dossier.volume_interval_ml(label)
+        review, interval = record.review, record.volume_interval_ml(label)
         self.volume.setText(f"{review.volume_ml(label):.1f} ml")
         self.interval.setText("passes {:.1f}\u2013{:.1f}".format(*interval) if interval else "")
         self.lock.setIcon(self._locks[label in review.locked])
         if approval := review.approvals.get(label):
             state, tone = f"✓ Approved by {approval.reviewer}", "good"
         else:
-            origin = wording.ORIGINS[dossier.edit_size(label).origin]
+            origin = wording.ORIGINS[record.edit_size(label).origin]
             state, tone = origin if review.volume_ml(label) else "No contour", ""
             if open_findings:
                 state += f" · {open_findings} open"
@@ -77,13 +79,13 @@ class StructureRow(QFrame):
 
 
 class StructureList(QScrollArea):
-    def __init__(self, session: Session, editor: Editor, guide: Guide) -> None:
+    def __init__(self, session: Session, editor: Editor, navigator: FindingNavigator) -> None:
         super().__init__(widgetResizable=True)
-        self._session, self._editor, self._guide = session, editor, guide
+        self._session, self._editor, self._navigator = session, editor, navigator
         self.rows: list[StructureRow] = []
         self._build()
         session.model_changed.connect(self._build)
-        guide.changed.connect(self._refresh)
+        navigator.changed.connect(self._refresh)
         session.display_changed.connect(self._show_chosen)
 
     def _build(self) -> None:
@@ -100,7 +102,7 @@ class StructureList(QScrollArea):
         self._show_chosen()
 
     def _refresh(self) -> None:
-        labels = [each.label for each, status in self._guide.queue if status is Status.OPEN]
+        labels = [each.label for each, status in self._navigator.queue if status is Status.OPEN]
         for each in self.rows:
             each.refresh(labels.count(each.label))
 

@@ -68,12 +68,12 @@ class ThresholdsPanel(QWidget):
         session.set_profile(session.profile.with_slice_threshold(session.structure_name, loss))
 
     def _reset(self) -> None:
-        if self._session.dossier:
-            self._session.set_profile(self._session.dossier.default_profile)
+        if self._session.record:
+            self._session.set_profile(self._session.record.default_profile)
 
     def _refresh(self) -> None:
         session, view, profile = self._session, self._session.view, self._session.profile
-        default = session.dossier.default_profile if session.dossier else profile
+        default = session.record.default_profile if session.record else profile
         self.opacity.display("Map opacity", view.opacity, f"{view.opacity:.0%}", OPACITY_RANGE)
         self.measure.setCurrentIndex(self.measure.findData(profile.pixel_measure))
         nats, peak_nats = profile.pixel_threshold, PEAK_NATS[profile.pixel_measure]

@@ -14,7 +14,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QTransfo
 from uqviewer.imaging.arrays import Array, Labels, Mask
 from uqviewer.imaging.boxes import Box, bounding_box, corner
 from uqviewer.imaging.shapes import smooth_outlines
-from uqviewer.imaging.structures import Structures
+from uqviewer.imaging.structures import ModelStructures
 
 HALO = QColor(0, 0, 0, 190)
 DASHED, DOTTED = (4.0, 3.0), (1.5, 2.0)
@@ -46,7 +46,7 @@ def mask_path(mask: Mask, corner: Sequence[float] = (0, 0)) -> QPainterPath:
 
 
 def label_outlines(
-    plane: Labels, structures: Structures, width: float = 1.7, dashes: tuple[float, ...] = ()
+    plane: Labels, structures: ModelStructures, width: float = 1.7, dashes: tuple[float, ...] = ()
 ) -> list[Outline]:
     box = bounding_box(plane)
     part, start = plane[box], corner(box).tolist()

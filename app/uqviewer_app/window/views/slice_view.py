@@ -18,7 +18,7 @@ from uqviewer.review.review import Review
 from uqviewer.triage.findings.doubts import CONFIDENCE_LEVELS
 from uqviewer.triage.findings.finding import Kind
 from uqviewer_app.window.editor import Editor
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Overlay, Tool
 from uqviewer_app.window.views import drawing, maps
@@ -36,9 +36,9 @@ REACH_PIXELS = 8
 
 
 class SliceView(PlaneView):
-    def __init__(self, session: Session, editor: Editor, guide: Guide) -> None:
+    def __init__(self, session: Session, editor: Editor, navigator: FindingNavigator) -> None:
         super().__init__(session, 0)
-        self._editor, self._guide = editor, guide
+        self._editor, self._navigator = editor, navigator
         #: The colour indices of the map on show, in the part of the slice that `map_box` covers.
         self.map: Array | None = None
         self.map_box: Box = ()
@@ -53,7 +53,7 @@ class SliceView(PlaneView):
         self._shown: tuple[object, ...] = ()
         for signal in (session.review_changed, session.compared, session.runner.drafted):
             signal.connect(self._redraw_outlines)
-        guide.changed.connect(self.redraw)
+        navigator.changed.connect(self.redraw)
         session.display_changed.connect(self._follow)
         session.display_changed.connect(self._show_tool)
         session.scan_changed.connect(self._drop_focus)
@@ -148,19 +148,21 @@ class SliceView(PlaneView):
         return coloured
 
     def _choice_outlines(self, review: Review) -> list[Outline]:
-        guide, index, found = self._guide, self.index, []
-        if not (guide.current and index in guide.current.slices):
+        navigator, index, found = self._navigator, self.index, []
+        if not (navigator.current and index in navigator.current.slices):
             return []
-        for number, choice in enumerate(guide.choices):
-            if guide.previewed == number or (guide.previewed is None and guide.taken is None):
+        for number, choice in enumerate(navigator.choices):
+            if navigator.previewed == number or (
+                navigator.previewed is None and navigator.taken is None
+            ):
                 path = drawing.mask_path(choice.on_slice(review, index))
-                width = 1.2 if guide.previewed is None else 2.0
+                width = 1.2 if navigator.previewed is None else 2.0
                 colour, clip = maps.CHOICE_COLOURS[number], drawing.rect_of(choice.box)
                 found.append(Outline(path, colour, width, halo=width > 1.5, clip=clip))
         return found
 
     def _mark_finding(self, painter: QPainter, to_device: QTransform) -> None:
-        finding = self._guide.current
+        finding = self._navigator.current
         if not finding or self.index not in finding.slices or finding.kind is Kind.MISSING:
             return
         frame = to_device.mapRect(drawing.rect_of(finding.box)).adjusted(-6, -6, 6, 6)

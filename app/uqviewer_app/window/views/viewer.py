@@ -7,7 +7,7 @@ from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.boxes import Box, bounding_box, inside, is_empty
 from uqviewer.triage.findings.finding import TARGET_LABEL, Finding
 from uqviewer_app.window.editor import Editor
-from uqviewer_app.window.guide import Guide
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.views.mouse import MouseControl
 from uqviewer_app.window.views.side_view import CORONAL, SAGITTAL, SideView
@@ -21,10 +21,10 @@ NOTE_MS = 5000
 
 
 class Viewer(QWidget):
-    def __init__(self, session: Session, editor: Editor, guide: Guide) -> None:
+    def __init__(self, session: Session, editor: Editor, navigator: FindingNavigator) -> None:
         super().__init__()
         self._session = session
-        self.transverse = SliceView(session, editor, guide)
+        self.transverse = SliceView(session, editor, navigator)
         self.sagittal, self.coronal = SideView(session, SAGITTAL), SideView(session, CORONAL)
         self._views = (self.transverse, self.sagittal, self.coronal)
         self.mouse = MouseControl(self.transverse, editor)
@@ -52,7 +52,7 @@ class Viewer(QWidget):
         session.scan_changed.connect(self._start)
         session.review_changed.connect(self._find_structures)
         session.runner.drafted.connect(self._find_structures)
-        guide.visited.connect(self._frame_finding)
+        navigator.visited.connect(self._frame_finding)
 
     def say(self, text: str) -> None:
         note, room = self.note, self.transverse.width()

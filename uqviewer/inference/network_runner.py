@@ -21,14 +21,14 @@ from uqviewer.inference.locating import (
     search_slices,
 )
 from uqviewer.inference.prediction import Maps, Prediction, Sampling, most_probable, summarise
-from uqviewer.inference.preprocessing import Region, context_slices, prepare
+from uqviewer.inference.preprocessing import WorkingImage, context_slices, prepare
 from uqviewer.inference.sampler import Sampler, Samples, Scouted
 from uqviewer.networks.dropout import draw_masks
 from uqviewer.networks.folder import Model
 from uqviewer.networks.weights import load_network
 
 
-class Member:
+class NetworkRunner:
     """The arguments are those of `Predictor`, for a model that is not an ensemble."""
 
     def __init__(self, model: Model, device: str, exact: bool) -> None:
@@ -78,7 +78,7 @@ class Member:
         masks: list[torch.Tensor],
         progress: Callable[[float], None],
         batch_size: int | None,
-    ) -> tuple[Region, Sampler, Scouted]:
+    ) -> tuple[WorkingImage, Sampler, Scouted]:
         """The first passes, on a region that holds the organs whole."""
         settings = self.model.settings
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uqviewer.commissioning.charts import Chart, Place, Series
+from uqviewer.commissioning.charts import Chart, ChartSeries, Place
 from uqviewer.commissioning.summaries import BIN_NATS, NATS_BINS, NEAR_CONTOUR_MM, Evaluation
 from uqviewer.commissioning.tuning import (
     BAD_SLICE_DICE,
@@ -28,7 +28,7 @@ FURTHEST_DRAWN_MM = 20.0
 
 
 @dataclass(frozen=True, eq=False)
-class Dial:
+class Threshold:
     #: Its x axis is the score that the threshold cuts.
     chart: Chart
     tradeoff: Tradeoff
@@ -71,24 +71,24 @@ class Dial:
             "Errors caught against workload",
             f"Share of {good} flagged",
             f"Share of {bad} flagged",
-            [Series("", workload, caught)],
+            [ChartSeries("", workload, caught)],
             [outcome.workload.value],
             [outcome.caught.value],
         )
 
 
-def slice_dial(evaluation: Evaluation, structure: str, by: str = "dice") -> Dial:
+def slice_threshold(evaluation: Evaluation, structure: str, by: str = "dice") -> Threshold:
     slices, label = Slices.of(evaluation, structure), evaluation.names.index(structure) + 1
     scores, bad = slices.columns["score"], slices.bad(by)
     values = np.minimum(slices.columns[by], FURTHEST_DRAWN_MM)
     series = [
-        Series(name, scores[own], values[own], "points", slices.places(label, own))
+        ChartSeries(name, scores[own], values[own], "points", slices.places(label, own))
         for name, own in (("Good", ~bad), ("Bad", bad))
     ]
     distance = f"Largest distance, mm, up to {FURTHEST_DRAWN_MM:g}"
     y_name, limit = ("Dice", BAD_SLICE_DICE) if by == "dice" else (distance, BAD_SLICE_MM)
     title = f"{structure} slices; bad means {BAD_SLICES[by]}"
-    return Dial(
+    return Threshold(
         Chart(title, "Expected Dice loss", y_name, series, y_guides=[limit]),
         slices.tradeoff(by),
         ("bad slices", "good slices"),
@@ -100,17 +100,17 @@ def slice_dial(evaluation: Evaluation, structure: str, by: str = "dice") -> Dial
     )
 
 
-def pixel_dial(evaluation: Evaluation, measure: PixelMeasure) -> Dial:
+def pixel_threshold(evaluation: Evaluation, measure: PixelMeasure) -> Threshold:
     """One threshold serves every structure, so their pixels are pooled."""
     tradeoff = pixel_tradeoff(evaluation, evaluation.labelled, measure)
     starts, shown = np.searchsorted(tradeoff.thresholds, NATS_BINS), PEAK_NATS[measure] > NATS_BINS
     series = [
-        Series(name, NATS_BINS[shown], np.add.reduceat(counts.sum(axis=0), starts)[shown])
+        ChartSeries(name, NATS_BINS[shown], np.add.reduceat(counts.sum(axis=0), starts)[shown])
         for name, counts in (("Right", tradeoff.good), ("Wrong", tradeoff.bad))
     ]
     x_name = f"{MEASURE_TITLES[measure]}, nats"
     title = f"Pixels within {NEAR_CONTOUR_MM:g} mm of a contour"
-    return Dial(
+    return Threshold(
         Chart(title, x_name, "Pixels", series, log_y=True),
         tradeoff,
         ("wrong pixels", "right pixels"),
@@ -121,7 +121,7 @@ def pixel_dial(evaluation: Evaluation, measure: PixelMeasure) -> Dial:
     )
 
 
-def mi_dial(evaluation: Evaluation) -> Dial:
+def mi_threshold(evaluation: Evaluation) -> Threshold:
     """The caution limit on mutual information, without the verdict's other checks."""
     target = evaluation.names[0]
     if not (unusual := unusual_scans(evaluation)):
@@ -130,7 +130,7 @@ def mi_dial(evaluation: Evaluation) -> Dial:
             "or add foreign cases."
         )
     series = [
-        Series(
+        ChartSeries(
             name,
             np.array(list(map(undecided_mi, scans))),
             np.nan_to_num([scan.metric(target, "dice") for scan in scans]),
@@ -140,7 +140,7 @@ def mi_dial(evaluation: Evaluation) -> Dial:
         for name, scans in (("Usual", evaluation.usual), ("Foreign or harmed", unusual))
     ]
     title = f"Whole scans, with {target} Dice; one without labels is drawn at 0"
-    return Dial(
+    return Threshold(
         Chart(title, "Mutual information where undecided, nats", "Dice", series),
         scan_tradeoff(evaluation),
         ("unusual scans", "usual scans"),

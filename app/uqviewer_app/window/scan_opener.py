@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QFileDialog, QMainWindow, QMessageBox
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.series import Series, Study
 from uqviewer.imaging.scan import Scan
-from uqviewer.triage.companions import find_companions, load_scan
-from uqviewer.triage.suitability import ChoiceNeeded, choose_series
+from uqviewer.selection.companions import find_companions, load_scan
+from uqviewer.selection.suitability import ChoiceNeeded, choose_series
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.exchange.exporter import Exporter
@@ -24,7 +24,7 @@ from uqviewer_app.window.widgets import message_box
 Answer = QMessageBox.StandardButton
 
 
-class Files(QObject):
+class ScanOpener(QObject):
     """The open scan stays until its successor has been read, so a failure loses nothing."""
 
     #: What is going on, for the status bar.
@@ -147,12 +147,12 @@ class Files(QObject):
         session = self._session
 
         def replace() -> None:
-            dossier, earlier, self.study = session.dossier, self.study, study
+            record, earlier, self.study = session.record, self.study, study
             held = _companions(session.scan) if session.scan else []
             if not session.open(scan):
                 self.study = earlier
             # The same scan may have been read again, with other companions than the model has seen.
-            again = dossier and dossier is session.dossier and not dossier.has_work
+            again = record and record is session.record and not record.has_work
             if again and scan is session.scan and _companions(scan) != held:
                 session.start_run()
 

@@ -29,7 +29,7 @@ def raw_tag(keyword: str) -> int:
 _SYNTAX = raw_tag("TransferSyntaxUID")
 
 
-def skim(data: bytes, wanted: frozenset[int]) -> dict[int, bytes] | None:
+def read_fast_header(data: bytes, wanted: frozenset[int]) -> dict[int, bytes] | None:
     """The wanted top-level values up to group 0028, and the transfer syntax."""
     if data[128:PREAMBLE_BYTES] != b"DICM":
         return None

@@ -17,7 +17,7 @@ FIBROUS = 0.07
 FLUID = 1.35
 
 
-class Canvas:
+class TissueSlice:
     """Positions are LPS mm from the prostate's centre. `side_mm` draws both sides at once."""
 
     def __init__(self, x_mm: Array, y_mm: Array, z_mm: float, textures: Textures) -> None:
@@ -28,7 +28,7 @@ class Canvas:
         self._window = (slice(None), slice(None))
 
     def window(self, rows: slice, columns: slice) -> Self:
-        """A part of a whole canvas that shares its signal and is quicker to paint."""
+        """A part of a whole tissues that shares its signal and is quicker to paint."""
         part = type(self)(
             self.x_mm[rows, columns], self.y_mm[rows, columns], self.z_mm, self._textures
         )

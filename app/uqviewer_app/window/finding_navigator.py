@@ -3,16 +3,16 @@
 from PySide6.QtCore import QObject, Signal
 
 from uqviewer.review.alternatives import Alternative, alternatives
-from uqviewer.review.dossier import Dossier
 from uqviewer.review.edits import Edit
-from uqviewer.review.worklist import Status
+from uqviewer.review.finding_queue import Status
+from uqviewer.review.record import ReviewRecord
 from uqviewer.triage.findings.finding import Finding
 from uqviewer_app import wording
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
 
 
-class Guide(QObject):
+class FindingNavigator(QObject):
     """Make it before the widgets, so that it is up to date when they redraw."""
 
     changed = Signal()
@@ -54,9 +54,9 @@ class Guide(QObject):
         self.visited.emit(finding)
 
     def step(self, step: int) -> None:
-        dossier = self._session.dossier
+        record = self._session.record
         self._session.end_stroke()
-        if dossier and (finding := dossier.worklist.next_open(self.current, step)):
+        if record and (finding := record.finding_queue.next_open(self.current, step)):
             self.visit(finding)
         else:
             self.current = None
@@ -73,12 +73,12 @@ class Guide(QObject):
                 return
             # If a correction is undone later, the finding must open again.
             if self.status is Status.OPEN:
-                self._session.change(lambda dossier: dossier.worklist.accepted.add(finding.key))
+                self._session.change(lambda record: record.finding_queue.accepted.add(finding.key))
             self.step(1)
 
     def reopen(self) -> None:
         if finding := self.current:
-            self._session.change(lambda dossier: dossier.worklist.accepted.discard(finding.key))
+            self._session.change(lambda record: record.finding_queue.accepted.discard(finding.key))
 
     def take(self, number: int) -> None:
         session = self._session
@@ -89,15 +89,15 @@ class Guide(QObject):
             session.go_to_slice(self.current.slice_index)
         choice = self.choices[number]
 
-        def take(dossier: Dossier) -> None:
-            review = dossier.review
+        def take(record: ReviewRecord) -> None:
+            review = record.review
             review.require_unlocked(choice.label)
             # A change of mind gives back what the last choice took from other structures.
             if self.taken is not None and review.done and review.done[-1] is self._taken_edit:
                 review.undo()
             self._taken_edit = review.done[-1] if choice.take(review) else None
             # The other choices cover the same zone, so they stay on offer.
-            self.taken, self._choices_are_for = number, self._state(dossier)
+            self.taken, self._choices_are_for = number, self._state(record)
 
         session.change(take)
 
@@ -113,20 +113,20 @@ class Guide(QObject):
             self._run = self._session.run
             self._refresh()
 
-    def _state(self, dossier: Dossier) -> object:
-        return self.current, dict(dossier.review.versions), set(dossier.review.locked)
+    def _state(self, record: ReviewRecord) -> object:
+        return self.current, dict(record.review.versions), set(record.review.locked)
 
     def _refresh(self) -> None:
-        dossier = self._session.dossier
+        record = self._session.record
         # Until the first contours come, "there is no contour" is not news.
         waiting = self._session.run is Run.RUNNING and not self._session.prediction
-        findings = dossier.worklist.findings if dossier and not waiting else []
-        self.queue = [(each, dossier.worklist.status(each)) for each in findings if dossier]
+        findings = record.finding_queue.findings if record and not waiting else []
+        self.queue = [(each, record.finding_queue.status(each)) for each in findings if record]
         key = self.current.key if self.current else None
         self.current = next((each for each in findings if each.key == key), None)
-        if not (dossier and self.current):
+        if not (record and self.current):
             self.choices, self._choices_are_for = [], None
-        elif self._choices_are_for != self._state(dossier):
-            self.choices = alternatives(dossier.review, dossier.prediction, self.current)
-            self._choices_are_for, self.previewed, self.taken = self._state(dossier), None, None
+        elif self._choices_are_for != self._state(record):
+            self.choices = alternatives(record.review, record.prediction, self.current)
+            self._choices_are_for, self.previewed, self.taken = self._state(record), None, None
         self.changed.emit()

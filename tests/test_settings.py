@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.data import REPOSITORY
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.site import Site, open_site
+from uqviewer.settings import Site, open_site
 
 
 def test_the_kept_sample_opens_and_can_become_this_computers():

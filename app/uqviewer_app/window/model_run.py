@@ -15,7 +15,7 @@ from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.state import Run
 
 
-class Runner(QObject):
+class ModelRun(QObject):
     #: The state or the progress changed.
     changed = Signal()
     #: `draft` came or went.

@@ -13,11 +13,11 @@ import numpy as np
 from uqviewer.formats.contours.regions import AUTOMATIC
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
-from uqviewer.formats.site import Site
 from uqviewer.imaging.arrays import Floats
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.export import MAP_TITLES, Export, map_volume, maps_named, remarks_on, write_map
+from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment
 
 INTERVAL = (2.5, 97.5)

@@ -8,13 +8,13 @@ from PySide6.QtCore import QObject, Signal
 
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
-from uqviewer.review.dossier import Dossier
+from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.database import OpenElsewhere
-from uqviewer.review.store.store import Keeper, Store
-from uqviewer.triage.companions import load_scan
+from uqviewer.review.store.store import ReviewWriter, Store
+from uqviewer.selection.companions import load_scan
 from uqviewer.triage.findings.finding import Finding
 from uqviewer_app.window.background import LatestJob
-from uqviewer_app.window.runner import Runner
+from uqviewer_app.window.model_run import ModelRun
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from uqviewer.exchange.arrivals import Arrival
 
 
-class Backlog(QObject):
+class BackgroundContouring(QObject):
     """It has a worker process of its own, which lives only while there is work."""
 
     failed = Signal(str)
@@ -32,8 +32,8 @@ class Backlog(QObject):
         self._session = session
         #: The first is being worked on.
         self.queue: list[Arrival] = []
-        self._runner: Runner | None = None
-        self._dossier: Dossier | None = None
+        self._runner: ModelRun | None = None
+        self._record: ReviewRecord | None = None
         self._job = LatestJob(self)
         self._job.failed.connect(self._fail)
         session.model_changed.connect(self._start_over)
@@ -68,7 +68,7 @@ class Backlog(QObject):
         self._begin()
 
     def _begin(self) -> None:
-        self._dossier = None
+        self._record = None
         if not self.queue:
             self.close()
             return
@@ -77,16 +77,16 @@ class Backlog(QObject):
 
     def _run(self, scan: Scan) -> None:
         session = self._session
-        self._dossier = Dossier(scan, session.model.settings.structures, session.model_profile)
+        self._record = ReviewRecord(scan, session.model.settings.structures, session.model_profile)
         if not self._runner:
-            self._runner = Runner(self, session.model, session.device)
+            self._runner = ModelRun(self, session.model, session.device)
             self._runner.finished.connect(self._finish)
             self._runner.changed.connect(self._check)
         self._runner.start(scan)
 
     def _finish(self, prediction: Prediction, doubts: list[Finding]) -> None:
-        if self._dossier:
-            work = partial(_keep, self._session.store, self._dossier, prediction, doubts)
+        if self._record:
+            work = partial(_keep, self._session.store, self._record, prediction, doubts)
             self._job.start(work, self._next)
 
     def _check(self) -> None:
@@ -98,11 +98,13 @@ class Backlog(QObject):
         self._next()
 
 
-def _keep(store: Store, dossier: Dossier, prediction: Prediction, doubts: list[Finding]) -> None:
+def _keep(
+    store: Store, record: ReviewRecord, prediction: Prediction, doubts: list[Finding]
+) -> None:
     """A review that is open, or that somebody has worked on, stays as it is."""
-    with suppress(OpenElsewhere), closing(Keeper(store, dossier)) as keeper:
-        if not dossier.has_work:
-            dossier.take_prediction(prediction, dossier.default_profile, doubts)
-            keeper.save()
-            if archive := keeper.archiving():
+    with suppress(OpenElsewhere), closing(ReviewWriter(store, record)) as writer:
+        if not record.has_work:
+            record.take_prediction(prediction, record.default_profile, doubts)
+            writer.save()
+            if archive := writer.archiving():
                 archive()

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from uqviewer.imaging.structures import Structures
+from uqviewer.imaging.structures import ModelStructures
 from uqviewer.review.review import Review
 from uqviewer.triage.findings.checks import check_structure
 from uqviewer.triage.findings.finding import Finding
@@ -20,10 +20,10 @@ class Status(StrEnum):
     ACCEPTED = "accepted"
 
 
-class Worklist:
+class FindingQueue:
     """Doubts come from the prediction and stay. Checks follow the contours, and go when mended."""
 
-    def __init__(self, review: Review, structures: Structures, profile: Profile) -> None:
+    def __init__(self, review: Review, structures: ModelStructures, profile: Profile) -> None:
         self._review, self._structures = review, structures
         self.profile = profile
         self.doubts: list[Finding] = []

@@ -8,7 +8,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.series import Series, Study
 from uqviewer.imaging.scan import Scan
 from uqviewer.networks.settings import InputSettings
-from uqviewer.triage.suitability import ChoiceNeeded
+from uqviewer.selection.suitability import ChoiceNeeded
 
 
 class CompanionMissing(UQViewerError):

@@ -10,14 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import staged
+from uqviewer.imaging.structures import ROI_TYPES
 
 SITE_FILE = "site.json"
-ROI_TYPES = (
-    *("EXTERNAL", "PTV", "CTV", "GTV", "TREATED_VOLUME", "IRRAD_VOLUME", "BOLUS", "AVOIDANCE"),
-    *("ORGAN", "MARKER", "REGISTRATION", "ISOCENTER", "CONTRAST_AGENT", "CAVITY", "SUPPORT"),
-    *("BRACHY_CHANNEL", "BRACHY_ACCESSORY", "BRACHY_SRC_APP", "BRACHY_CHNL_SHLD", "FIXATION"),
-    *("DOSE_REGION", "CONTROL"),
-)
 
 
 def _roi_type(typed: str) -> str:

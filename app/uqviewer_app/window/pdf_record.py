@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import safe_name, staged
 from uqviewer.imaging.boxes import grown, is_empty, joined
-from uqviewer.review.dossier import SURFACE_TOLERANCE_MM, Dossier, voxels_sha256
+from uqviewer.review.record import SURFACE_TOLERANCE_MM, ReviewRecord, voxels_sha256
 from uqviewer.review.review import now
 from uqviewer_app import wording
 from uqviewer_app.window.dialogs.browse import browse
@@ -32,26 +32,26 @@ FOOTER = 26
 
 
 def ask_for_record(window: QWidget, session: Session) -> None:
-    def save(dossier: Dossier, path: Path) -> None:
+    def save(record: ReviewRecord, path: Path) -> None:
         try:
-            write_record(path, dossier, session.view.levels)
+            write_record(path, record, session.view.levels)
         except UQViewerError as error:
             session.refused.emit("The record was not saved", str(error))
         else:
             session.noted.emit(f"Saved the record as {path}")
 
     session.end_stroke()
-    if dossier := session.dossier:
-        parts = "review", safe_name(dossier.scan.identity.patient_id), f"{now():%Y%m%d-%H%M}"
+    if record := session.record:
+        parts = "review", safe_name(record.scan.identity.patient_id), f"{now():%Y%m%d-%H%M}"
         name = "-".join(filter(None, parts)) + ".pdf"
         mode = QFileDialog.FileMode.AnyFile
-        browse(window, "Save the record", mode, partial(save, dossier), "PDF (*.pdf)", name)
+        browse(window, "Save the record", mode, partial(save, record), "PDF (*.pdf)", name)
 
 
-def write_record(path: Path, dossier: Dossier, levels: tuple[float, float]) -> None:
-    document, slices = QTextDocument(), dossier.key_slices(KEY_SLICES)
+def write_record(path: Path, record: ReviewRecord, levels: tuple[float, float]) -> None:
+    document, slices = QTextDocument(), record.key_slices(KEY_SLICES)
     for index in slices:
-        picture = _picture(dossier, index, levels)
+        picture = _picture(record, index, levels)
         document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(f"s{index}"), picture)
     # Qt does not report a failed write, so it writes to memory.
     content = QBuffer()
@@ -67,9 +67,9 @@ def write_record(path: Path, dossier: Dossier, levels: tuple[float, float]) -> N
     document.setDefaultFont(_paper_font(11))
     document.setUseDesignMetrics(True)
     document.setDocumentMargin(0)
-    document.setHtml(_html(dossier, slices))
+    document.setHtml(_html(record, slices))
     document.setPageSize(QSizeF(page.size()))
-    identity = dossier.scan.identity
+    identity = record.scan.identity
     who = wording.patient(identity.patient_name, identity.patient_id)
     with QPainter(writer) as painter:
         for number in range(document.pageCount()):
@@ -84,30 +84,30 @@ def write_record(path: Path, dossier: Dossier, levels: tuple[float, float]) -> N
         (scratch / path.name).write_bytes(content.data().data())
 
 
-def _html(dossier: Dossier, slices: list[int]) -> str:
+def _html(record: ReviewRecord, slices: list[int]) -> str:
     template = (files("uqviewer_resources") / "record.html").read_text("utf-8")
-    prediction, assessment = dossier.prediction, dossier.assessment
-    dice = {dossier.name(label): dossier.surface_dice(label) for label in dossier.labels}
-    minutes, seconds = divmod(round(dossier.seconds), 60)
+    prediction, assessment = record.prediction, record.assessment
+    dice = {record.name(label): record.surface_dice(label) for label in record.labels}
+    minutes, seconds = divmod(round(record.seconds), 60)
     return (
         Environment(autoescape=True)
         .from_string(template)
         .render(
             wording=wording,
-            summary=dossier.summary(),
-            grid=dossier.scan.grid,
-            identity=dossier.scan.identity,
+            summary=record.summary(),
+            grid=record.scan.grid,
+            identity=record.scan.identity,
             prediction=prediction,
             assessment=assessment,
             figures=prediction and assessment and wording.verdict_figures(prediction, assessment),
-            scan_sha256=voxels_sha256(dossier.scan),
-            profile_sha256=_sha256(dossier.default_profile.model_dump_json().encode()),
-            labels_sha256=_sha256(dossier.review.labels.data),
+            scan_sha256=voxels_sha256(record.scan),
+            profile_sha256=_sha256(record.default_profile.model_dump_json().encode()),
+            labels_sha256=_sha256(record.review.labels.data),
             surface_dice={name: value for name, value in dice.items() if not math.isnan(value)},
             tolerance_mm=SURFACE_TOLERANCE_MM,
-            outcomes=dossier.worklist.outcomes(),
+            outcomes=record.finding_queue.outcomes(),
             slices=slices,
-            colours={structure.name: structure.colour for structure in dossier.structures},
+            colours={structure.name: structure.colour for structure in record.structures},
             time_spent=f"{minutes} min {seconds} s",
             version=version("uqviewer"),
         )
@@ -125,14 +125,14 @@ def _sha256(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _picture(dossier: Dossier, index: int, levels: tuple[float, float]) -> QImage:
-    review, grid = dossier.review, dossier.scan.grid
-    box = joined(*map(review.box, dossier.labels))
+def _picture(record: ReviewRecord, index: int, levels: tuple[float, float]) -> QImage:
+    review, grid = record.review, record.scan.grid
+    box = joined(*map(review.box, record.labels))
     margins = [PICTURE_MARGIN_MM / mm for mm in grid.spacing_mm]
     box = grown(box, grid.shape if is_empty(box) else margins, grid.shape)
-    outlines = drawing.label_outlines(review.labels[index], dossier.structures)
+    outlines = drawing.label_outlines(review.labels[index], record.structures)
     if review.base is not None:
-        drawn = drawing.label_outlines(review.base[index], dossier.structures, 1.2, drawing.DOTTED)
+        drawn = drawing.label_outlines(review.base[index], record.structures, 1.2, drawing.DOTTED)
         outlines = drawn + outlines
     picture = QImage(2 * PICTURE_PIXELS, 2 * PICTURE_PIXELS, QImage.Format.Format_RGB32)
     picture.setDevicePixelRatio(2)
@@ -140,7 +140,7 @@ def _picture(dossier: Dossier, index: int, levels: tuple[float, float]) -> QImag
     frame = QRectF(0, 0, PICTURE_PIXELS, PICTURE_PIXELS)
     to_device = drawing.fitted(drawing.rect_of(box), grid.spacing_mm, frame)
     with QPainter(picture) as painter:
-        grey = drawing.grey_picture(dossier.scan.voxels[index], levels)
+        grey = drawing.grey_picture(record.scan.voxels[index], levels)
         drawing.draw_picture(painter, to_device, grey)
         drawing.draw_outlines(painter, to_device, outlines)
         area, (_, down, right) = frame.adjusted(5, 5, -5, -5), grid.directions

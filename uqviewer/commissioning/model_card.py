@@ -7,7 +7,7 @@ from string import Template
 
 from uqviewer.cases.case import VALIDATION, Case
 from uqviewer.commissioning.calibration import calibrated, mean_dice
-from uqviewer.commissioning.cohort import Report, Runner
+from uqviewer.commissioning.cohort import CohortRunner, Report
 from uqviewer.commissioning.report.accuracy import accuracy
 from uqviewer.commissioning.report.flags import slice_flags
 from uqviewer.commissioning.report.table import markdown_text
@@ -33,7 +33,7 @@ def finish_model(
     if not validation:
         raise UQViewerError("No case is in the validation split, which sets the limits; add some.")
     model = open_model(folder)
-    runner = Runner(model, device, cache, report)
+    runner = CohortRunner(model, device, cache, report)
     evaluation = runner.run(calibration_plan(validation, training), VALIDATION)
     if evaluation.failures:
         # The card would not describe the cases that the model was made from.

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.data import make_grid
 from uqviewer.imaging.scan import Acquisition
-from uqviewer.triage.suitability import mismatches
+from uqviewer.selection.suitability import mismatches
 
 
 @pytest.mark.parametrize("pixel_mm", [1.25, 3])

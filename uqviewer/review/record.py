@@ -14,11 +14,11 @@ from uqviewer.imaging.agreement import added_path_length_mm, surface_dice
 from uqviewer.imaging.boxes import is_empty
 from uqviewer.imaging.counting import counted
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Structures
+from uqviewer.imaging.structures import ModelStructures
 from uqviewer.inference.prediction import Prediction
+from uqviewer.review.finding_queue import FindingQueue
 from uqviewer.review.review import Approval, Review, now
 from uqviewer.review.summary import EditSize, ReviewSummary, StructureSummary
-from uqviewer.review.worklist import Worklist
 from uqviewer.triage.assessment import Assessment, assess
 from uqviewer.triage.findings.doubts import find_doubts
 from uqviewer.triage.findings.finding import TARGET_LABEL, Finding, middle
@@ -45,14 +45,14 @@ def review_key(scan: Scan, structure_names: Iterable[str]) -> str:
     return hashlib.sha256(facts.encode()).hexdigest()
 
 
-class Dossier:
+class ReviewRecord:
     """`default_profile` holds the limits as they were set; `profile`, as the user moved them."""
 
-    def __init__(self, scan: Scan, structures: Structures, profile: Profile) -> None:
+    def __init__(self, scan: Scan, structures: ModelStructures, profile: Profile) -> None:
         self.scan, self.structures = scan, structures
         self.default_profile = self.profile = profile
         self.review = Review(scan.grid)
-        self.worklist = Worklist(self.review, structures, profile)
+        self.finding_queue = FindingQueue(self.review, structures, profile)
         self.prediction: Prediction | None = None
         self.assessment: Assessment | None = None
         self.started = now()
@@ -72,7 +72,9 @@ class Dossier:
     def has_work(self) -> bool:
         """Whether a new prediction could change something that the user has settled."""
         review = self.review
-        return bool(review.history or review.approvals or review.locked or self.worklist.accepted)
+        return bool(
+            review.history or review.approvals or review.locked or self.finding_queue.accepted
+        )
 
     @property
     def _is_foreign(self) -> bool:
@@ -93,14 +95,14 @@ class Dossier:
     ) -> None:
         """For a prediction whose labels the review already starts from."""
         self.prediction = prediction
-        self.worklist.doubts = find_doubts(prediction) if doubts is None else doubts
+        self.finding_queue.doubts = find_doubts(prediction) if doubts is None else doubts
         if profile != self.default_profile:
             self.default_profile = self.profile = profile
         self.set_profile(self.profile)
 
     def set_profile(self, profile: Profile) -> None:
         self.assessment = assess(self.prediction, profile) if self.prediction else None
-        self.profile = self.worklist.profile = profile
+        self.profile = self.finding_queue.profile = profile
         if self._is_foreign:
             for label, approval in self.review.approvals.items():
                 if FOREIGN_CONCERN not in approval.concerns:
@@ -131,7 +133,7 @@ class Dossier:
             found.append(FOREIGN_CONCERN)
         if self.review.base is not None and not self.prediction:
             found.append("The model's verdict and doubts are not available.")
-        if count := len(self.worklist.open_findings(label)):
+        if count := len(self.finding_queue.open_findings(label)):
             found.append(f"{self.name(label)} has {counted(count, 'open finding')}.")
         return found
 
@@ -183,7 +185,7 @@ class Dossier:
         ranked = [
             review.grid.shape[0] // 2 if is_empty(box) else middle(box),
             *(index for index, _ in (+changed).most_common()),
-            *(finding.slice_index for finding in self.worklist.doubts),
+            *(finding.slice_index for finding in self.finding_queue.doubts),
         ]
         return sorted(list(dict.fromkeys(ranked))[:most])
 
@@ -196,7 +198,7 @@ class Dossier:
 
     def summary(self) -> ReviewSummary:
         identity, prediction = self.scan.identity, self.prediction
-        still_open = [finding.label for finding in self.worklist.open_findings()]
+        still_open = [finding.label for finding in self.finding_queue.open_findings()]
         return ReviewSummary(
             key=self.key,
             started=self.started,

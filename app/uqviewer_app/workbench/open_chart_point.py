@@ -6,11 +6,11 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QMainWindow
 
 from uqviewer.commissioning.charts import Place
-from uqviewer_app.window.files import Files
+from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 
 
-class Visits(QObject):
+class ChartPointOpener(QObject):
     def __init__(self, window: QMainWindow, session: Session) -> None:
         super().__init__(window)
         self._window, self._session = window, session
@@ -22,7 +22,7 @@ class Visits(QObject):
         self._wanted = place
         if self._is_open(place):
             self._arrive()
-        elif files := self._window.findChild(Files):
+        elif files := self._window.findChild(ScanOpener):
             files.open_path(place.scan.image, place.scan.series)
 
     def _is_open(self, place: Place) -> bool:

@@ -1,0 +1,1 @@
+"""Which series fits a model, and the further contrasts that it reads."""
