@@ -1,8 +1,9 @@
 """One image volume, and who and what it shows."""
 
-import unicodedata
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from uqviewer.imaging.arrays import Array, Floats
 from uqviewer.imaging.counting import counted
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.orientation import AxisOrder
+from uqviewer.imaging.patient import Patient, ScanRef
 from uqviewer.imaging.provenance import DicomSource
 
 
@@ -29,24 +31,16 @@ class Identity:
     series_id: str = ""
     series_uid: str = field(default="", repr=False)
 
-    @property
-    def patient(self) -> tuple[str, str]:
-        """The ID and the name, less the case, accents and punctuation that systems alter."""
-        return self.patient_id.strip(), "".join(self._name_parts())
+    @cached_property
+    def patient(self) -> Patient:
+        return Patient(self.patient_id, self.patient_name)
 
     @property
     def patient_title(self) -> str:
-        return ", ".join(dict.fromkeys(filter(None, [self.patient_name, self.patient_id])))
+        return self.patient.title
 
     def may_be_patient_of(self, other: "Identity") -> bool:
-        """Systems drop middle names and swap the order, so names need only share their parts."""
-        ids = {self.patient[0].casefold(), other.patient[0].casefold()}
-        fewer, more = sorted((set(self._name_parts()), set(other._name_parts())), key=len)
-        return len(ids - {""}) < 2 and (fewer <= more or self.patient[1] == other.patient[1])
-
-    def _name_parts(self) -> list[str]:
-        words = unicodedata.normalize("NFKD", self.patient_name.casefold()).split()
-        return list(filter(None, ("".join(filter(str.isalnum, word)) for word in words)))
+        return self.patient.may_be(other.patient)
 
 
 @dataclass(frozen=True)
@@ -85,6 +79,12 @@ class Scan:
                 "not finite; export it again without NaN or infinite values."
             )
         self.voxels.flags.writeable = False
+
+    @cached_property
+    def ref(self) -> ScanRef:
+        """Which scan this is. The first use reads every voxel."""
+        digest = hashlib.sha256(np.ascontiguousarray(self.voxels, "<f4").data).hexdigest()
+        return ScanRef(self.identity.patient, self.identity.series_uid, digest, self.grid)
 
     @property
     def frame_uid(self) -> str:
