@@ -10,12 +10,12 @@ from tests.support.reviews import made_up_case
 from tests.support.window import Driver, StandInWorker, wait_until
 from uqviewer.networks.folder import open_model
 from uqviewer.triage.profile import open_profile
-from uqviewer_app.window import runner
+from uqviewer_app.window import model_run
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
 
 if __name__ == "__main__":
-    runner.Worker = StandInWorker
+    model_run.Worker = StandInWorker
     application, model = QApplication(["painter"]), open_model()
     user = Driver(MainWindow(Session(model, open_profile(model), "cpu")), wait_until)
     case, random = made_up_case(model), np.random.default_rng(int(sys.argv[1]))

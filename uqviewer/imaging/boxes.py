@@ -94,3 +94,27 @@ def inside(outer: Box, inner: Box) -> Box:
 def offset_in(outer: Box, inner: Box) -> Box:
     """The reverse of `inside`."""
     return inside(tuple(slice(-side.start, 0) for side in outer), inner)
+
+
+def box_shape(box: Box) -> tuple[int, ...]:
+    return tuple(max(side.stop - side.start, 0) for side in box)
+
+
+def whole_box(shape: Sequence[int]) -> Box:
+    return tuple(slice(0, size) for size in shape)
+
+
+def shared_box(first: Box, second: Box) -> Box:
+    """It is empty if they do not overlap."""
+    return tuple(
+        slice(start := max(one.start, other.start), max(min(one.stop, other.stop), start))
+        for one, other in zip(first, second, strict=True)
+    )
+
+
+def copy_into(target: Box, values: Array, source: Box) -> Array:
+    """Values that fill the box `source`, as a new array that fills `target`. The rest is zero."""
+    copied, shared = np.zeros(box_shape(target), values.dtype), shared_box(target, source)
+    if not is_empty(shared):
+        copied[offset_in(target, shared)] = values[offset_in(source, shared)]
+    return copied
