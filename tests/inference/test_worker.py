@@ -56,6 +56,13 @@ def test_cancelling_stops_the_run_and_the_worker_stays_warm(start, model, pelvis
     assert np.array_equal(last.prediction.labels, prediction.labels)
     assert not last.prediction.labels.flags.writeable
 
+    again = worker.predict()
+    assert not worker.is_current(last)
+    assert until(replies, ended)[-1].id == again
+    worker.load(None)
+    worker.predict()
+    assert "No scan is open" in until(replies, ended)[-1].message
+
 
 def test_a_killed_worker_is_reported_and_replaced(start, model, pelvis):
     worker, replies = start(model)
@@ -65,7 +72,8 @@ def test_a_killed_worker_is_reported_and_replaced(start, model, pelvis):
     failure = until(replies, ended)[-1]
     assert isinstance(failure, Failed)
     assert worker.is_current(failure)
-    worker.submit(pelvis)
+    # The new process is given the scan that the old one had.
+    worker.predict()
     assert isinstance(until(replies, ended)[-1], Finished)
 
 

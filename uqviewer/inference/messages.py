@@ -15,11 +15,23 @@ PIECE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Request:
-    """Supersedes every earlier request. Without a scan it only cancels."""
+class Load:
+    """Makes this the scan that later requests concern, and cancels every earlier request."""
 
     id: int
+    #: None leaves the worker without one.
     scan: Scan | None
+
+
+@dataclass(frozen=True)
+class Predict:
+    """Answered by Progress, a Draft, and then Finished or Failed."""
+
+    id: int
+
+
+#: A request other than Load cancels only the earlier ones of its own kind.
+Request = Load | Predict
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The window's handle on a warm worker process. No call here waits for the network."""
 
+import itertools
 import multiprocessing
 import threading
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Failed, Reply, Request, receive, send
+from uqviewer.inference.messages import Failed, Load, Predict, Reply, Request, receive, send
 from uqviewer.inference.worker_process import serve
 from uqviewer.networks.folder import Model
 
@@ -21,7 +22,10 @@ class Worker:
 
     def __init__(self, model: Model, device: str, on_reply: Callable[[Reply], None]) -> None:
         self._model, self._device, self._on_reply = model, device, on_reply
-        self._request_id = 0
+        self._ids = itertools.count(1)
+        self._newest: dict[type[Request], int] = {}
+        # A worker that replaces a dead one is given the scan again.
+        self._scan: Scan | None = None
         # Sending blocks until the worker reads, so it has a thread, which also keeps the order.
         self._sender = ThreadPoolExecutor(1, "worker-requests")
         self._lock = threading.Lock()
@@ -31,28 +35,50 @@ class Worker:
     def pid(self) -> int | None:
         return self._process.pid
 
-    def submit(self, scan: Scan | None) -> None:
-        """Predict this scan instead of any earlier one. None only cancels."""
+    def load(self, scan: Scan | None) -> None:
+        """Cancel every request, and have the worker keep this scan for those that follow."""
         with self._lock:
-            self._request_id += 1
+            self._scan = scan
+            self._newest.clear()
             died = self._died
-        if died:
-            if scan is None:
-                return
-            self._start()
-        self._sender.submit(_deliver, self._requests, Request(self._request_id, scan))
+        if not died:
+            self._send(Load(next(self._ids), scan))
 
-    def is_current(self, reply: Reply) -> bool:
-        return reply.id == self._request_id
+    def predict(self) -> int:
+        """Run the passes on the loaded scan. Returns the id that the replies will have."""
+        return self._ask(Predict(next(self._ids)))
+
+    def submit(self, scan: Scan | None) -> None:
+        """Load a scan and predict it. None only cancels."""
+        self.load(scan)
+        if scan is not None:
+            self.predict()
+
+    def is_current(self, reply: Reply, kind: type[Request] = Predict) -> bool:
+        """Whether it answers the newest request of this kind on the loaded scan."""
+        return reply.id == self._newest.get(kind)
 
     def close(self) -> None:
         with self._lock:
-            self._request_id += 1
+            self._newest.clear()
             self._died = True
             self._process.kill()
         self._receiver.join()
         self._sender.shutdown(cancel_futures=True)
         self._requests.close()
+
+    def _ask(self, request: Request) -> int:
+        with self._lock:
+            self._newest[type(request)] = request.id
+            died = self._died
+        if died:
+            self._start()
+            self._send(Load(next(self._ids), self._scan))
+        self._send(request)
+        return request.id
+
+    def _send(self, request: Request) -> None:
+        self._sender.submit(_deliver, self._requests, request)
 
     def _start(self) -> None:
         # Forking a process that has Qt's threads, or CUDA, is not safe.
@@ -82,9 +108,9 @@ class Worker:
             process.kill()
             process.join()
             closing, self._died = self._died, True
-            failure = Failed(self._request_id, DIED)
-        if not closing:
-            self._on_reply(failure)
+            lost = [] if closing else list(self._newest.values())
+        for request_id in lost:
+            self._on_reply(Failed(request_id, DIED))
 
 
 def _deliver(connection: Connection, request: Request) -> None:

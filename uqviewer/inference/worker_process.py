@@ -1,4 +1,4 @@
-"""The worker's side: it predicts the newest request, and ends when its parent does."""
+"""The worker's side: it keeps one scan, answers requests on it, and ends when its parent does."""
 
 import os
 import queue
@@ -6,21 +6,27 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.messages import (
     Draft,
     Failed,
     Finished,
+    Load,
+    Predict,
     Progress,
     Reply,
     Request,
     receive,
     send,
 )
+from uqviewer.inference.prediction import Prediction
 from uqviewer.networks.folder import Model
 
 if TYPE_CHECKING:
@@ -28,10 +34,42 @@ if TYPE_CHECKING:
 
 PROGRESS_STEP = 0.02
 NICENESS = 5
+OUT_OF_MEMORY = "The computer ran out of memory; close other programs and run again."
 
 
 class Superseded(Exception):
-    """A newer request is waiting."""
+    """A newer request has made this one pointless."""
+
+
+class _Inbox:
+    """Requests in their order of arrival."""
+
+    def __init__(self) -> None:
+        self._waiting: queue.SimpleQueue[tuple[Request, int]] = queue.SimpleQueue()
+        self._arrivals = 0
+        self._newest: dict[type[Request], int] = {}
+        self._taken: tuple[type[Request], int] = (Load, 0)
+
+    def listen(self, requests: Connection) -> None:
+        try:
+            while True:
+                request = receive(requests)
+                self._arrivals += 1
+                self._newest[type(request)] = self._arrivals
+                self._waiting.put((request, self._arrivals))
+        except (EOFError, OSError):
+            os._exit(0)
+
+    def take(self) -> Request:
+        request, arrival = self._waiting.get()
+        self._taken = type(request), arrival
+        return request
+
+    def stop_if_superseded(self) -> None:
+        """Raises if another scan, or another request like the one last taken, has come since."""
+        kind, arrival = self._taken
+        if max(self._newest[kind], self._newest.get(Load, 0)) > arrival:
+            raise Superseded
 
 
 def serve(requests: Connection, replies: Connection, model: Model, device: str) -> None:
@@ -40,8 +78,8 @@ def serve(requests: Connection, replies: Connection, model: Model, device: str) 
     if hasattr(os, "nice"):
         # The window gets a core whenever it wants one.
         os.nice(NICENESS)
-    inbox: queue.SimpleQueue[Request] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    inbox = _Inbox()
+    threading.Thread(target=inbox.listen, args=(requests,), daemon=True).start()
     server = _Server(replies, inbox, model, device)
     try:
         server.run()
@@ -49,60 +87,69 @@ def serve(requests: Connection, replies: Connection, model: Model, device: str) 
         os._exit(0)
 
 
-def _listen(requests: Connection, inbox: "queue.SimpleQueue[Request]") -> None:
-    try:
-        while True:
-            inbox.put(receive(requests))
-    except (EOFError, OSError):
-        os._exit(0)
+@dataclass
+class _Loaded:
+    """The loaded scan, and whatever has been computed from it that later requests can use."""
+
+    scan: Scan
+    prediction: Prediction | None = None
 
 
 class _Server:
-    def __init__(
-        self, replies: Connection, inbox: "queue.SimpleQueue[Request]", model: Model, device: str
-    ) -> None:
+    def __init__(self, replies: Connection, inbox: _Inbox, model: Model, device: str) -> None:
         self._replies, self._inbox, self._model, self._device = replies, inbox, model, device
-        self._predictor: Predictor | None = None
+        self._loaded: _Loaded | None = None
 
     def run(self) -> None:
         # A failure to load is met again, and reported, when there is a request to answer.
         with suppress(UQViewerError):
-            self._loaded()
+            _ = self._predictor
         while True:
-            self._handle(self._inbox.get())
+            self._handle(self._inbox.take())
 
-    def _handle(self, request: Request) -> None:
-        if request.scan and (reply := self._answer(request.id, request.scan)):
-            send(self._replies, reply)
-
-    def _loaded(self) -> "Predictor":
+    @cached_property
+    def _predictor(self) -> "Predictor":
         # Imported here because the window's process imports this module, and must not load torch.
         from uqviewer.inference.predictor import Predictor
 
-        self._predictor = self._predictor or Predictor(self._model, self._device)
-        return self._predictor
+        return Predictor(self._model, self._device)
 
-    def _answer(self, id: int, scan: Scan) -> Reply | None:
+    def _handle(self, request: Request) -> None:
+        if isinstance(request, Load):
+            self._loaded = _Loaded(request.scan) if request.scan else None
+            return
+        try:
+            self._inbox.stop_if_superseded()
+            if self._loaded is None:
+                raise UQViewerError("No scan is open; open one first.")
+            reply = self._answer(request, self._loaded)
+        except Superseded:
+            return
+        except UQViewerError as error:
+            reply = Failed(request.id, str(error))
+        except MemoryError:
+            reply = Failed(request.id, OUT_OF_MEMORY)
+        send(self._replies, reply)
+
+    def _answer(self, request: Predict, loaded: _Loaded) -> Reply:
+        match request:
+            case Predict():
+                return self._predict(request.id, loaded)
+
+    def _predict(self, id: int, loaded: _Loaded) -> Reply:
         reported = -1.0
 
         def progress(fraction: float) -> None:
             nonlocal reported
-            if not self._inbox.empty():
-                raise Superseded
+            self._inbox.stop_if_superseded()
             if abs(fraction - reported) >= PROGRESS_STEP:
                 reported = fraction
                 send(self._replies, Progress(id, fraction))
 
-        try:
-            progress(0.0)
-            predictor, started = self._loaded(), time.perf_counter()
-            prediction = predictor.predict(
-                scan, progress=progress, draft=lambda labels: send(self._replies, Draft(id, labels))
-            )
-            return Finished(id, prediction, time.perf_counter() - started)
-        except Superseded:
-            return None
-        except UQViewerError as error:
-            return Failed(id, str(error))
-        except MemoryError:
-            return Failed(id, "The computer ran out of memory; close other programs and run again.")
+        def draft(labels: Labels) -> None:
+            send(self._replies, Draft(id, labels))
+
+        progress(0.0)
+        predictor, started = self._predictor, time.perf_counter()
+        loaded.prediction = predictor.predict(loaded.scan, progress=progress, draft=draft)
+        return Finished(id, loaded.prediction, time.perf_counter() - started)
