@@ -15,7 +15,6 @@ from uqviewer.formats.study import open_study
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Sampling
-from uqviewer.networks.folder import ModelSource, open_model
 from uqviewer.review.brush import swept_voxels
 from uqviewer.review.export import Export, remarks_on
 from uqviewer.review.review import Review
@@ -25,8 +24,8 @@ from uqviewer.settings import Site, open_site
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
-from uqviewer.triage.profile import open_profile
 from uqviewer.triage.verdict import Verdict
+from uqviewer.workflows.configuration import Models, configure, model_in_use
 from uqviewer.workflows.result import Result
 
 if TYPE_CHECKING:
@@ -37,8 +36,10 @@ __all__ = [
     "PixelFlag",
     "Review",
     "Segmenter",
+    "Site",
     "UQViewerError",
     "assess",
+    "configure",
     "export_labels",
     "open_scan",
     "open_site",
@@ -51,7 +52,6 @@ __all__ = [
 ]
 
 PathLike = str | os.PathLike[str]
-Models = ModelSource | Sequence[ModelSource] | None
 Progress = Callable[[float], None]
 
 
@@ -65,10 +65,11 @@ class Segmenter:
         passes: int = Sampling.passes,
         seed: int = Sampling.seed,
         device: str = "auto",
+        site: Site | PathLike | None = None,
     ) -> None:
         self.sampling = Sampling(passes, seed)
-        self.model = open_model(model)
-        self.profile = open_profile(self.model, profile)
+        self.configuration = configure(model, profile, site)
+        self.model, self.profile = self.configuration.model, self.configuration.profile
         self._device = device
 
     @cached_property
@@ -92,7 +93,8 @@ class Segmenter:
         information = prediction.maps.mutual_information_volume()
         seconds = (ready - started, time.perf_counter() - ready)
         assessment = assess(prediction, self.profile)
-        return Result(loaded, prediction, assessment, entropy, information, *seconds)
+        site = self.configuration.site
+        return Result(loaded, prediction, assessment, entropy, information, *seconds, site)
 
     def reader(
         self,
@@ -119,7 +121,7 @@ def open_scan(
     model: Models = None,
 ) -> Scan:
     """Read the given series under `path`, or else the one that fits the model."""
-    study, wanted = open_study(path), open_model(model).settings.input
+    study, wanted = open_study(path), model_in_use(model)[0].settings.input
     return load_scan(study, choose_series(study, wanted, series), wanted, companions)
 
 
@@ -134,9 +136,10 @@ def segment(
     seed: int = Sampling.seed,
     device: str = "auto",
     progress: Progress = lambda fraction: None,
+    site: Site | PathLike | None = None,
 ) -> Result:
     """Contour a scan, map its uncertainty and assess it. Nothing is written."""
-    segmenter = Segmenter(model, profile, passes, seed, device)
+    segmenter = Segmenter(model, profile, passes, seed, device, site)
     scan = source if isinstance(source, Scan) else segmenter.reader(source, series, companions)
     return segmenter.segment(scan, progress)
 
@@ -154,9 +157,10 @@ def read_labels(
 
     `names` gives, for any structure, the name or number of its region in the file.
     """
-    contours, structures = open_contours(path), open_model(model).settings.structures
+    in_use, site = model_in_use(model, site)
+    contours, structures = open_contours(path), in_use.settings.structures
     contours.require_same_patient(scan)
-    chosen = choose_regions(contours, structures, site or Site(), names or {})
+    chosen = choose_regions(contours, structures, site, names or {})
     return contours.labels(scan, chosen, by_position)
 
 
@@ -172,7 +176,6 @@ def export_labels(
     site: Site | None = None,
 ) -> None:
     """Write a label map on the scan's own grid, as unapproved contours of unknown origin."""
-    export = Export(
-        scan, labels, open_model(model).settings.structures, remarks_on(verdict, ""), {}
-    )
+    in_use, site = model_in_use(model, site)
+    export = Export(scan, labels, in_use.settings.structures, remarks_on(verdict, ""), {})
     export.save(path, format, site, overwrite)

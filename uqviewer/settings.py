@@ -1,12 +1,14 @@
-"""A site's settings: what its structures are called, and where DICOM comes from and goes."""
+"""A site's settings: its model and profile, its structures' names, and its DICOM partners."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
+from uqviewer.criteria import Acceptance
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import staged
@@ -32,6 +34,10 @@ def _ae_title(typed: str) -> str:
     if not (0 < len(title) <= 16 and title.isascii() and title.isprintable()) or "\\" in title:
         raise ValueError("an AE title has 1 to 16 ASCII characters, and no backslash")
     return title
+
+
+def _key(name: str) -> str:
+    return name.strip().casefold()
 
 
 def _listed(value: object) -> object:
@@ -78,6 +84,10 @@ class Site(Document):
     format_version: Literal[1] = 1
     #: UQViewer's own.
     ae_title: AETitle = "UQVIEWER"
+    #: The commissioned model: a shipped name or a folder, or several for an ensemble.
+    model: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    profile: Path | None = None
+    acceptance: Acceptance = Field(default_factory=Acceptance)
     structures: dict[str, Style] = Field(default_factory=dict)
     receive: Listener = Field(default_factory=Listener)
     destinations: tuple[Destination, ...] = ()
@@ -86,12 +96,56 @@ class Site(Document):
     def _distinct_names(self) -> Self:
         for names in (
             list(self.structures),
+            list(self.acceptance.structures),
             [style.name or key for key, style in self.structures.items()],
             [each.name for each in self.destinations if each.name],
         ):
             if len({name.strip().casefold() for name in names}) < len(names):
                 raise ValueError("two structures or destinations share a name")
         return self
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """The model's folder and the profile may be given relative to the file."""
+        site, folder = super().read(path), Path(path).absolute().parent
+        # A name that is no folder there is that of a shipped model.
+        models = [str(folder / each) if (folder / each).is_dir() else each for each in site.model]
+        return site.changed(model=models, profile=site.profile and folder / site.profile)
+
+    @property
+    def is_commissioned(self) -> bool:
+        return bool(self.model or self.profile)
+
+    def unknown_structures(self, known: Sequence[str]) -> list[str]:
+        """The structures that these settings speak of, and that are not among `known`."""
+        keys = set(map(_key, known))
+        judged = [
+            name for name in self.acceptance.structures if not self.structure_named(name, known)
+        ]
+        return [name for name in self.structures if _key(name) not in keys] + judged
+
+    def require_structures(self, names: Sequence[str], others: Sequence[str] = ()) -> None:
+        """Refuse settings that do not fit a model's structures. They may name `others` too."""
+        if unknown := self.unknown_structures([*names, *others]):
+            raise UQViewerError(
+                f"The site settings name the structure {unknown[0]}, which the model does not "
+                f"have; correct it to one of {', '.join(names)}."
+            )
+        owners: dict[str, str] = {}
+        for name, aliases in self.aliases(list(names)).items():
+            for spelling in (self.style(name).name or name, *aliases):
+                if (owner := owners.setdefault(_key(spelling), name)) != name:
+                    raise UQViewerError(
+                        f"The site settings call both {owner} and {name} {spelling}; "
+                        "give each structure names of its own."
+                    )
+
+    def structure_named(self, typed: str, names: Sequence[str]) -> str | None:
+        """Which of a model's structures is meant by its own name, the site's, or an alias."""
+        own = [name for name in names if _key(name) == _key(typed)]
+        aliases = self.aliases(list(names))
+        found = own or [name for name in names if _key(typed) in map(_key, aliases[name])]
+        return found[0] if found else None
 
     def style(self, structure: str) -> Style:
         styles = {key.strip().casefold(): style for key, style in self.structures.items()}

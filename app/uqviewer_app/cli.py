@@ -40,8 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.run(options)
         sys.stdout.flush()
     except UQViewerError as error:
+        sys.stdout.flush()
         print(error, file=sys.stderr)
-        return 1
+        return error.exit_status
     except MemoryError:
         print(
             "The computer ran out of memory; close other programs or crop the scan.",

@@ -1,8 +1,6 @@
 """Splitting by patient, and refusing a split that leaks."""
 
 import hashlib
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from uqviewer.cases.case import FOREIGN, TEST, TRAIN, VALIDATION, Case
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.patient import Patient
 
 #: For each split that is held out: its share of the patients, and the fewest that it gets.
 HELD_OUT = {TEST: (0.15, 1), VALIDATION: (0.15, 3)}
@@ -19,7 +18,7 @@ HELD_OUT = {TEST: (0.15, 1), VALIDATION: (0.15, 3)}
 
 def split_by_patient(cases: Sequence[Case]) -> list[Case]:
     """Give a split to each case that has none. A patient's scans, and copies, stay together."""
-    patients = [patient_key(case.patient) for case in cases]
+    patients = [Patient(case.patient).key for case in cases]
     copies = _repeats(_marks(case) for case in cases)
     together = DisjointSet(patients)
     for first, later in copies:
@@ -35,7 +34,7 @@ def split_by_patient(cases: Sequence[Case]) -> list[Case]:
         for key, case in zip(patients, cases, strict=True)
     ]
     # A patient's other contrasts are the very scans that test the out-of-distribution verdict.
-    returns = _repeats([] if c.split == FOREIGN else [patient_key(c.patient)] for c in cases)
+    returns = _repeats([] if c.split == FOREIGN else [Patient(c.patient).key] for c in cases)
     for pairs, fault in (
         (returns, "are of one patient; keep a patient's scans in one split"),
         (copies, "show the same image; remove one of them"),
@@ -46,12 +45,6 @@ def split_by_patient(cases: Sequence[Case]) -> list[Case]:
                     f"{one.place} ({one.split}) and {other.place} ({other.split}) {fault}."
                 )
     return list(cases)
-
-
-def patient_key(patient: str) -> str:
-    """Less the case, punctuation and leading zeros that typists and spreadsheets alter."""
-    parts = re.findall(r"\d+|[^\W\d_]", unicodedata.normalize("NFKD", patient.casefold()))
-    return " ".join(part.lstrip("0") or "0" for part in parts) or patient
 
 
 def _draw(patients: set[str], held_out: Sequence[str]) -> dict[str, str]:

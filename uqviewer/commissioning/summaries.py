@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 from uqviewer.commissioning.shifts import Shift
 from uqviewer.documents import Document
 from uqviewer.imaging.arrays import Array
+from uqviewer.imaging.patient import Patient
 from uqviewer.inference.prediction import Sampling
 from uqviewer.networks.settings import ModelSettings
 from uqviewer.triage.evidence import Evidence
@@ -136,4 +137,4 @@ def score_bins(score: str) -> Array:
 
 
 def patients_of(scans: Sequence[ScanSummary]) -> list[str]:
-    return [scan.patient.casefold() for scan in scans]
+    return [Patient(scan.patient).key for scan in scans]

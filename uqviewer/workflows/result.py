@@ -19,6 +19,8 @@ from uqviewer.inference.prediction import Prediction
 from uqviewer.review.export import MAP_TITLES, Export, map_volume, maps_named, remarks_on, write_map
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment
+from uqviewer.triage.provenance import Provenance
+from uqviewer.workflows.configuration import require_site_fits
 
 INTERVAL = (2.5, 97.5)
 SUMMARY_FILE = "result.json"
@@ -41,6 +43,12 @@ class Result:
     mutual_information: Floats = field(repr=False)
     load_seconds: float
     inference_seconds: float
+    #: The settings that it is saved with, unless others are given.
+    site: Site = field(default_factory=Site, repr=False)
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance.of(self.prediction.model, self.assessment.profile)
 
     def save(
         self,
@@ -52,7 +60,8 @@ class Result:
         site: Site | None = None,
     ) -> None:
         """Write all of the files or none. `formats` and `maps` add to the NIfTI files."""
-        model, site = self.prediction.model, site or Site()
+        model, site = self.prediction.model, site or self.site
+        require_site_fits(site, model)
         kinds = dict.fromkeys([Format.NIFTI, *map(Format.named, formats)])
         names = maps_named(maps, self.prediction.maps.has_variance)
         export = Export(
@@ -99,6 +108,7 @@ class Result:
             "seed": prediction.sampling.seed,
             "model": {"name": prediction.model.name, "sha256": prediction.model.weights_sha256},
             "profile": profile.name,
+            "provenance": self.provenance.model_dump(),
             "device": prediction.device,
             "series": _series(self.scan),
             "companions": [_series(companion) for companion in self.scan.companions],

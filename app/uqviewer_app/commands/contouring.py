@@ -77,10 +77,11 @@ def listed(typed: str) -> list[str]:
 
 def series(options: Namespace) -> None:
     from uqviewer.formats.study import open_study
-    from uqviewer.networks.folder import open_model
+    from uqviewer.workflows.configuration import model_in_use
     from uqviewer_app.series_table import as_records, as_text
 
-    study, wanted = open_study(options.path, _count_files), open_model(options.model).settings.input
+    model, _ = model_in_use(options.model)
+    study, wanted = open_study(options.path, _count_files), model.settings.input
     print(
         json.dumps(as_records(study, wanted), indent=2) if options.json else as_text(study, wanted)
     )
@@ -89,17 +90,16 @@ def series(options: Namespace) -> None:
 def segment(options: Namespace) -> None:
     from uqviewer.formats.kinds import Format
     from uqviewer.formats.output import require_room
-    from uqviewer.settings import open_site
     from uqviewer.workflows.result import RESULT_FILES
 
     # Whatever can be refused is refused before the slow import of torch.
     require_room(options.out, RESULT_FILES, options.overwrite)
-    formats, site = {*map(Format.named, options.format or ())}, open_site(options.site)
+    formats = {*map(Format.named, options.format or ())}
     segmenter = segmenter_for(options)
     for_dicom = bool(formats - {Format.NIFTI})
     reader = segmenter.reader(options.path, options.series, options.companion, for_dicom)
     result = segmenter.segment(reader)
-    result.save(options.out, options.overwrite, formats=[*formats], maps=options.maps, site=site)
+    result.save(options.out, options.overwrite, formats=[*formats], maps=options.maps)
     print(account_of(result))
 
 
@@ -107,9 +107,14 @@ def segmenter_for(options: Namespace) -> "Segmenter":
     from uqviewer.api import Segmenter
     from uqviewer.review.export import maps_named
 
-    made = Segmenter(options.model, options.profile, options.passes, options.seed, options.device)
+    made = Segmenter(
+        options.model, options.profile, options.passes, options.seed, options.device, options.site
+    )
     models = made.model.members or (made.model,)
-    maps_named(options.maps, all(each.settings.network.variance_channel for each in models))
+    # An ensemble's aleatoric map is the mean over the members that have one.
+    maps_named(options.maps, any(each.settings.network.variance_channel for each in models))
+    if departure := made.configuration.departure:
+        print(departure, file=sys.stderr)
     return made
 
 

@@ -19,7 +19,7 @@ def add_model(command: ArgumentParser) -> None:
         "--model",
         action="append",
         metavar="M",
-        help="a shipped model's name, or a folder; repeat it for an ensemble",
+        help="a shipped model's name, or a folder; repeat it for an ensemble (default: the site's)",
     )
 
 
@@ -29,5 +29,7 @@ def add_device(command: ArgumentParser) -> None:
 
 def add_inference(command: ArgumentParser) -> None:
     add_model(command)
-    command.add_argument("--profile", type=Path, metavar="P", help="a file of thresholds")
+    command.add_argument(
+        "--profile", type=Path, metavar="P", help="a file of thresholds (default: the site's)"
+    )
     add_device(command)
