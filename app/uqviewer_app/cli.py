@@ -15,6 +15,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.scratch import remove_stale
 from uqviewer_app import commands
 
 # Collecting garbage among torch's objects, while importing and again on leaving, would take a
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # These libraries quote header values in their warnings, and patient data stays out of logs.
     warnings.filterwarnings("ignore", module="pydicom|nibabel")
     logging.getLogger("nibabel.global").disabled = True
+    remove_stale()
     try:
         options.run(options)
         sys.stdout.flush()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from uqviewer.errors import UQViewerError, os_reason
+from uqviewer.formats.scratch import PREFIX as SCRATCH_PREFIX
 
 MAX_FILES = 50_000
 MAX_UNZIPPED_BYTES = 8 * 2**30
@@ -94,7 +95,7 @@ def _walk(top: str, deep: bool) -> Iterator[File]:
                     if entry.is_file() or not os.path.exists(entry):  # noqa: PTH110
                         if _is_data(entry.name):
                             yield File(entry.path)
-                    elif deep and entry.is_dir() and not entry.name.startswith(".uqviewer-"):
+                    elif deep and entry.is_dir() and not entry.name.startswith(SCRATCH_PREFIX):
                         waiting.append(entry.path)
         except OSError:
             # Drives have locked system folders, which hold no scans.
@@ -104,7 +105,7 @@ def _walk(top: str, deep: bool) -> Iterator[File]:
 
 def _is_data(name: str) -> bool:
     """macOS leaves a "._" twin beside each file on other systems' drives."""
-    return not name.startswith("._")
+    return not name.startswith(("._", SCRATCH_PREFIX))
 
 
 def _limited(files: Iterable[File], place: Path) -> list[File]:

@@ -17,6 +17,7 @@ import numpy as np
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.files import File, unreadable
 from uqviewer.formats.nifti import MAX_VOLUMES
+from uqviewer.formats.scratch import scratch_folder
 from uqviewer.formats.series import Series, Source, series_of_file
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import MAX_VOXELS, Grid
@@ -131,7 +132,7 @@ def _on_disk(file: File) -> Iterator[str]:
         return
     archive, member = file.member
     wanted = PurePosixPath(member.filename)
-    with tempfile.TemporaryDirectory(prefix="uqviewer-") as scratch:
+    with scratch_folder() as scratch:
         for other in archive.infolist():
             name = PurePosixPath(other.filename)
             beside = name.parent == wanted.parent and name.name.startswith(f"{wanted.stem}.")

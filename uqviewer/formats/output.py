@@ -2,12 +2,13 @@
 
 import os
 import re
-import tempfile
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from uqviewer.errors import UQViewerError, os_reason
+from uqviewer.formats.scratch import NEW, OLD, scratch_folder
 
 
 def require_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
@@ -17,7 +18,7 @@ def require_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
     )
     if not os.path.isdir(nearest):  # noqa: PTH112 (Path.is_dir raises on a locked parent)
         raise UQViewerError(f"{nearest} is not a folder; choose another place.")
-    if not os.access(nearest, os.W_OK | os.X_OK):
+    if not _is_writable(nearest):
         raise _unwritable(folder, "permission denied")
     for path in (folder / name for name in names):
         if os.path.lexists(path) and not overwrite:
@@ -52,8 +53,8 @@ def staged(folder: Path, overwrite: bool = False, retire: Sequence[str] = ()) ->
     created = [place for place in (folder, *folder.parents) if not os.path.lexists(place)]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".uqviewer-", dir=folder) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
+        with scratch_folder(folder) as scratch:
+            new, old = scratch / NEW, scratch / OLD
             new.mkdir()
             old.mkdir()
             yield new
@@ -76,6 +77,17 @@ def staged(folder: Path, overwrite: bool = False, retire: Sequence[str] = ()) ->
         for place in created:
             with suppress(OSError):
                 place.rmdir()
+
+
+def _is_writable(folder: Path) -> bool:
+    if sys.platform != "win32":
+        return os.access(folder, os.W_OK | os.X_OK)
+    # There os.access ignores access lists, and calls every folder writable.
+    try:
+        with scratch_folder(folder):
+            return True
+    except OSError as error:
+        return not isinstance(error, PermissionError)
 
 
 def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:

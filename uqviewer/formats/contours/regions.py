@@ -57,6 +57,8 @@ class Roi:
     kind: str = ""
     #: One of ALGORITHMS.
     algorithm: str = ""
+    #: The ROI as an RTSTRUCT had it, which an RTSTRUCT export repeats. Clear it after an edit.
+    original: bytes = field(default=b"", repr=False)
 
     @property
     def title(self) -> str:
@@ -117,12 +119,13 @@ class Contours:
     ) -> list[Patch]:
         """`by_position` takes contours that only their coordinates tie to the scan."""
         self.require_same_patient(scan)
-        patches = []
+        regions, patches = list(regions), []
         for region in regions:
             patches.append(patch := region.draw(scan))
             if patch.doubt and not by_position:
                 raise PlaceInDoubt(f"The contours in {self.name} {patch.doubt}")
-        if any(patch.notes for patch in patches) and not any(p.mask.size for p in patches):
+        missed = [p for r, p in zip(regions, patches, strict=True) if p.notes and not r.empty]
+        if missed and not any(patch.mask.size for patch in patches):
             raise UQViewerError(
                 f"None of the contours in {self.name} covers a voxel of this scan; "
                 "choose the scan that they were drawn on."

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from pydicom import Dataset
 
 from uqviewer.formats.contours.context import NO_FRAME, remarks_in
+from uqviewer.formats.contours.originals import originals_in, points_of
 from uqviewer.formats.contours.placing import (
     ROUNDING_MM,
     fill_slabs,
@@ -30,7 +31,6 @@ from uqviewer.imaging.counting import counted, printable
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.scan import Scan
 
-CONTOUR_DATA = 0x30060050
 CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 # No patient reaches this far from the scanner's centre.
 FARTHEST_MM = 1e5
@@ -43,7 +43,7 @@ def read_rtstruct(dataset: Dataset, name: str) -> Contours:
         for study in frame.get("RTReferencedStudySequence") or ()
         for series in study.get("RTReferencedSeriesSequence") or ()
     )
-    drawing = _Drawing(series_uids)
+    originals, drawing = originals_in(dataset), _Drawing(series_uids)
     colours = {}
     for item in dataset.ROIContourSequence:
         number = int(item.ReferencedROINumber)
@@ -67,6 +67,7 @@ def read_rtstruct(dataset: Dataset, name: str) -> Contours:
                 colours.get(number, ""),
                 kinds.get(number, ""),
                 algorithm if algorithm in ALGORITHMS else "",
+                originals[number],
                 draw=partial(drawing.draw, number, title, frame_uid),
                 empty=not drawing.polygons.get(number),
             )
@@ -78,19 +79,25 @@ def read_rtstruct(dataset: Dataset, name: str) -> Contours:
     return Contours(name, tuple(regions), remarks, identity, frozenset(frame_uids), series_uids)
 
 
+def draw_alone(contours: Sequence[Dataset], scan: Scan) -> Patch:
+    """One ROI's contours, as they would be read from a set that refers to this scan."""
+    drawing = _Drawing(frozenset())
+    for contour in contours:
+        drawing.add(1, contour)
+    return drawing.draw(1, "", scan.frame_uid, scan)
+
+
 class _Drawing:
     """Every ROI's polygons in millimetres. How thick a plane is shows only in all of them."""
 
     def __init__(self, series_uids: frozenset[str]) -> None:
         self._series_uids = series_uids - {""}
         self.polygons: dict[int, list[Array]] = defaultdict(list)
+        self._planes: dict[tuple[bytes, Grid | None], Array] = {}
         self._skipped: dict[int, int] = defaultdict(int)
 
     def add(self, number: int, contour: Dataset) -> None:
-        # The raw text: pydicom takes twenty times as long to make an object of each number.
-        raw = contour.get_item(CONTOUR_DATA)
-        values = bytes(raw.value or b"").strip(b"\0 ") if raw is not None else b""
-        points = np.array(values.split(b"\\") if values else [], float).reshape(-1, 3)
+        points = points_of(contour)
         stated = int(contour.get("NumberOfContourPoints") or 0)
         if len(points) < stated or not (np.abs(points) < FARTHEST_MM).all():
             raise ValueError("a contour is cut short or not finite")
@@ -133,7 +140,7 @@ class _Drawing:
         if on_slices and drawn_here:
             heights_mm, thickness_mm = levels(own_mm), slice_mm
         else:
-            others_mm = self._heights_mm(normal)
+            others_mm = self._heights_mm(normal, None if on_slices else scan.grid)
             apart = np.abs(others_mm[:, None] - levels(own_mm)).min(axis=1) > ROUNDING_MM
             heights_mm = levels([*own_mm, *others_mm[apart]])
             thickness_mm = usual_gap_mm(heights_mm) or slice_mm
@@ -148,16 +155,17 @@ class _Drawing:
             for n, members in by_level.items()
         ]
 
-    def _heights_mm(self, normal: Array) -> Array:
-        points, starts = self._all_points
-        heights = points @ normal
-        low, high = np.minimum.reduceat(heights, starts), np.maximum.reduceat(heights, starts)
-        return levels(((low + high) / 2)[high - low <= 4 * ROUNDING_MM])
-
-    @cached_property
-    def _all_points(self) -> tuple[Array, Array]:
-        every = [polygon for polygons in self.polygons.values() for polygon in polygons]
-        return np.concatenate(every), np.cumsum([0, *map(len, every[:-1])])
+    def _heights_mm(self, normal: Array, not_on: Grid | None) -> Array:
+        """The planes with this normal, less those of ROIs that lie on the slices of `not_on`."""
+        key = normal.round(4).tobytes(), not_on
+        if key not in self._planes:
+            centres = [np.empty((0, 3))]
+            for polygons in self.polygons.values():
+                flat = [p.mean(axis=0) for p in polygons if np.ptp(p @ normal) <= 4 * ROUNDING_MM]
+                if flat and not (not_on and lies_on_slices(np.array(flat), normal, not_on)):
+                    centres.append(np.array(flat))
+            self._planes[key] = np.concatenate(centres)
+        return levels(self._planes[key] @ normal)
 
 
 def _normal(polygons: Sequence[Array], grid: Grid) -> Array:

@@ -1,15 +1,18 @@
 """Writing contours, so that a file reported as done has been read back and found equal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.contours.label_maps import write_label_map
+from uqviewer.formats.contours.originals import contours_in, open_original, points_of
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.formats.contours.regions import Layer, Remarks
-from uqviewer.formats.contours.rtstruct_out import write_rtstruct
+from uqviewer.formats.contours.regions import Layer, Region, Remarks
+from uqviewer.formats.contours.rtstruct_out import original_holds, write_rtstruct
 from uqviewer.formats.files import File
 from uqviewer.formats.kinds import Format
 from uqviewer.imaging.scan import Scan
@@ -18,6 +21,10 @@ from uqviewer.imaging.scan import Scan
 def write_contours(
     path: Path, kind: Format, scan: Scan, layers: Sequence[Layer], remarks: Remarks
 ) -> None:
+    """An RTSTRUCT repeats a layer's `original`, unless that no longer shows the layer's mask."""
+    if kind is not Format.NIFTI:
+        require_dicom(scan.dicom)
+    layers = [_with_usable_original(layer, kind, scan) for layer in layers]
     if kind is Format.SEG:
         # Importing highdicom takes longer than writing the other two.
         from uqviewer.formats.contours.seg_out import write_seg
@@ -30,11 +37,37 @@ def write_contours(
     wrong = UQViewerError(f"{path.name} did not read back as written; export to another disk.")
     try:
         written = open_contours(File(str(path)))
-        patches = written.patches(scan, written.regions)
+        written.require_same_patient(scan)
+        same = len(written.regions) == len(layers) and all(
+            _reads_back(region, layer, scan)
+            for region, layer in zip(written.regions, layers, strict=True)
+        )
     except UQViewerError as error:
         raise wrong from error
-    if len(patches) != len(layers) or not all(
-        read.box == meant.box and np.array_equal(read.mask, meant.mask) and not read.notes
-        for read, (_, meant) in zip(patches, layers, strict=True)
-    ):
+    if not same:
         raise wrong
+
+
+def _with_usable_original(layer: Layer, kind: Format, scan: Scan) -> Layer:
+    if layer.roi.original and not (kind is Format.RTSTRUCT and original_holds(layer, scan)):
+        return Layer(replace(layer.roi, original=b""), layer.patch)
+    return layer
+
+
+def _reads_back(region: Region, layer: Layer, scan: Scan) -> bool:
+    if layer.roi.original:
+        before, after = (
+            [
+                points
+                for each in contours_in(open_original(roi.original))
+                if len(points := points_of(each))
+            ]
+            for roi in (layer.roi, region)
+        )
+        return len(before) == len(after) and all(
+            a.shape == b.shape and np.abs(a - b).max() < 1e-6
+            for a, b in zip(before, after, strict=True)
+        )
+    read, meant = region.draw(scan), layer.patch
+    same = read.box == meant.box and np.array_equal(read.mask, meant.mask)
+    return same and not (read.notes or read.doubt)
