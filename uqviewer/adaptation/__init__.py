@@ -1,0 +1,1 @@
+"""Starting a fraction from the contours that were approved on an earlier scan: the prior."""

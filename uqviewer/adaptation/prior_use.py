@@ -1,0 +1,37 @@
+"""What a review, and result.json, record of the prior that a scan was offered."""
+
+from enum import StrEnum
+
+from uqviewer.documents import Document
+from uqviewer.imaging.grid import Vector
+
+
+class Method(StrEnum):
+    """How a structure gets its first contour of the day. The values are stored."""
+
+    RIGID = "rigid"
+    DEFORMABLE = "deformable"
+    #: Carried deformably, and then moved where today's model clearly sees it elsewhere.
+    BLEND = "blend"
+    #: Drawn by the model, as if there were no prior.
+    AFRESH = "afresh"
+
+
+class PriorUse(Document):
+    title: str = ""
+    #: By which the store finds the prior again. Empty for a prior that was given as files.
+    key: str = ""
+    pinned: bool = False
+    used: bool
+    #: Why it was refused, as sentences.
+    reasons: tuple[str, ...] = ()
+    #: How alike the two images are after registration: 1 if identical, about 0 if unrelated.
+    match: float | None = None
+    #: The target's move from the prior to today in the scanners' coordinates, LPS.
+    shift_mm: Vector | None = None
+    #: Its turn about the left, back and head axes: pitch, yaw and roll.
+    rotation_degrees: Vector | None = None
+    #: The user's correction of the match, LPS.
+    nudge_mm: Vector = (0.0, 0.0, 0.0)
+    #: By structure name.
+    methods: dict[str, Method] = {}  # noqa: RUF012 (pydantic copies it)
