@@ -228,7 +228,9 @@ def test_absent_and_invalid_attributes_are_written_empty(tmp_path, name, filled)
 @needs("dciodvfy")
 @pytest.mark.parametrize("name", ["rtstruct.dcm", "seg.dcm", "labels.nii.gz"])
 def test_the_verdict_and_the_algorithms_travel(tmp_path, scan, name):
-    remarks = Remarks("out_of_distribution", ("No Rectum was found.",), "model 1.5")
+    remarks = Remarks(
+        "out_of_distribution", ("No Rectum was found.",), "model 1.5", provenance="v1, site 2."
+    )
     remarks = remarks._replace(approval=("Ann \\ Lee", datetime(2025, 2, 3, 4, 5, 6)))
     algorithms = {1: AUTOMATIC, 2: MANUAL, 3: "SEMIAUTOMATIC"}
     path = save(tmp_path / name, scan, awkward_labels(GRID.shape), remarks, algorithms=algorithms)

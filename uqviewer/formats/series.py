@@ -49,6 +49,8 @@ class Series:
     parts: tuple["Series", ...] = ()
     #: The files of a series that holds contours: RTSTRUCT, SEG or a label map.
     contour_files: tuple[File, ...] = field(default=(), repr=False)
+    #: The files of an RTDOSE series.
+    dose_files: tuple[File, ...] = field(default=(), repr=False)
 
     @property
     def grid(self) -> Grid | None:
@@ -109,6 +111,10 @@ class Study:
     @property
     def contour_files(self) -> list[File]:
         return [file for series in self.series for file in series.contour_files]
+
+    @property
+    def dose_files(self) -> list[File]:
+        return [file for series in self.series for file in series.dose_files]
 
     def find(self, id: str | int) -> Series:
         """By id, or by SeriesInstanceUID."""

@@ -107,16 +107,20 @@ def _numbered(found: list[list[Series]], path: str) -> tuple[Series, ...]:
     )
     unnumbered = (volumes for volumes in found if volumes[0].number is None)
     numbered += enumerate(unnumbered, start=numbered[-1][0] + 1 if numbered else 1)
-    # Contours saved beside a scan must not change the id under which its review was stored.
-    images = Counter(number for number, volumes in numbered if not volumes[0].contour_files)
+    # Contours or a dose saved beside a scan must not change the id of its stored review.
+    images = Counter(number for number, volumes in numbered if not _is_derived(volumes[0]))
     total = Counter(number for number, _ in numbered)
     seen: Counter[int] = Counter()
     series = []
-    for number, volumes in sorted(numbered, key=lambda p: (p[0], bool(p[1][0].contour_files))):
-        shared = (total if volumes[0].contour_files else images)[number] > 1
+    for number, volumes in sorted(numbered, key=lambda p: (p[0], _is_derived(p[1][0]))):
+        shared = (total if _is_derived(volumes[0]) else images)[number] > 1
         series.append(assemble(volumes, f"{number}{_letters(seen[number]) * shared}", path))
         seen[number] += 1
     return tuple(series)
+
+
+def _is_derived(series: Series) -> bool:
+    return bool(series.contour_files or series.dose_files)
 
 
 def _letters(index: int) -> str:

@@ -18,6 +18,7 @@ from uqviewer.imaging.provenance import DicomSource, ImageReference
 PRODUCT = "UQViewer"
 NO_FRAME = "lie on other slices than the scan's, and no frame of reference ties the two together"
 SERIES_NUMBER = 900
+MADE_WITH = " Made with: "
 LINKS = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
 OF_THE_IMAGES = ("SeriesInstanceUID", "Modality", "LossyImageCompression")
 # A value that breaks its rule is written empty. Names and IDs are copied whatever they are.
@@ -82,18 +83,19 @@ def shortened(words: str, limit: int) -> str:
 def description(remarks: Remarks) -> str:
     verdict = [f"{VERDICT_WORDS[remarks.verdict]}."] if remarks.verdict in VERDICT_WORDS else []
     model = [f"Model: {remarks.model}."] if remarks.model else []
-    return shortened(" ".join([*verdict, "For research use.", *model, *remarks.reasons]), 1024)
+    made_with = MADE_WITH + shortened(remarks.provenance, 500) if remarks.provenance else ""
+    words = " ".join([*verdict, "For research use.", *model, *remarks.reasons])
+    return shortened(words, 1024 - len(made_with.encode())) + made_with
 
 
 def remarks_in(dataset: Dataset, keyword: str) -> Remarks:
     """The reverse of `description`, so that a verdict survives conversion."""
-    said = re.fullmatch(
-        r"(?:(.+?)\. )?For research use\.(?: Model: (.+?)\.(?= |$))? ?(.*)", text(dataset, keyword)
-    )
+    words, _, provenance = text(dataset, keyword).partition(MADE_WITH)
+    said = re.fullmatch(r"(?:(.+?)\. )?For research use\.(?: Model: (.+?)\.(?= |$))? ?(.*)", words)
     if not (said and text(dataset, "Manufacturer") == PRODUCT):
         return Remarks()
     verdict = next((level for level, words in VERDICT_WORDS.items() if words == said[1]), "")
-    return Remarks(verdict, (said[3],) if said[3] else (), said[2] or "")
+    return Remarks(verdict, (said[3],) if said[3] else (), said[2] or "", provenance=provenance)
 
 
 def save(dataset: Dataset, path: Path, source: DicomSource, remarks: Remarks, syntax: UID) -> None:

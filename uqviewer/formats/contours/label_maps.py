@@ -57,6 +57,7 @@ class Legend(Document):
     verdict: str = ""
     reasons: tuple[str, ...] = ()
     model: str = ""
+    provenance: str = ""
     #: Of the scan's frame of reference. A scanner may give every patient the same grid.
     frame_sha256: str = ""
 
@@ -90,7 +91,9 @@ def read_label_map(file: File) -> Contours:
             Region(number, label.name, *details, draw=draw, empty=(index, value) not in drawn)
         )
     return Contours(
-        file.name, tuple(regions), Remarks(legend.verdict, legend.reasons, legend.model)
+        file.name,
+        tuple(regions),
+        Remarks(legend.verdict, legend.reasons, legend.model, None, legend.provenance),
     )
 
 
@@ -121,6 +124,7 @@ def write_label_map(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Re
         verdict=remarks.verdict,
         reasons=remarks.reasons,
         model=remarks.model,
+        provenance=remarks.provenance,
         frame_sha256=_frame_sha256(scan),
     )
     write_planes(

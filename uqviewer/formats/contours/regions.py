@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.arrays import Labels, Mask
+from uqviewer.imaging.arrays import Array, Labels, Mask
 from uqviewer.imaging.boxes import Box, bounding_box, inside, is_empty, joined, offset_in
 from uqviewer.imaging.counting import counted, printable
 from uqviewer.imaging.scan import Identity, Scan
@@ -72,6 +72,9 @@ class Region(Roi):
     draw: Callable[[Scan], Patch] = field(repr=False)
     #: Known to hold nothing, without drawing it.
     empty: bool = False
+    #: An RTSTRUCT's closed contours, each (point, LPS axis) in millimetres.
+    polygons: Sequence[Array] = field(default=(), repr=False)
+    frame_uid: str = field(default="", repr=False)
 
 
 class Layer(NamedTuple):
@@ -88,6 +91,8 @@ class Remarks(NamedTuple):
     model: str = ""
     #: Who approved every structure, and when.
     approval: tuple[str, datetime] | None = None
+    #: One line on the software, model and profile that made the contours.
+    provenance: str = ""
 
 
 @dataclass(frozen=True, eq=False)

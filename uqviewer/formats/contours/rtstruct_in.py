@@ -70,6 +70,8 @@ def read_rtstruct(dataset: Dataset, name: str) -> Contours:
                 originals[number],
                 draw=partial(drawing.draw, number, title, frame_uid),
                 empty=not drawing.polygons.get(number),
+                polygons=tuple(drawing.polygons.get(number, ())),
+                frame_uid=frame_uid,
             )
         )
     if len({region.number for region in regions}) < len(regions):

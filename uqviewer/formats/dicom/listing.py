@@ -103,7 +103,8 @@ def _volumes(header: Header, members: Sequence[Entry], damaged: File | None) -> 
         acquisition = frames[0].acquisition if frames else _not_an_image(header)
         contours = [m.file for m in members] if header.modality in CONTOUR_MODALITIES else []
         series = Series(header.identity, acquisition, "", problem or "", number)
-        return [replace(series, contour_files=tuple(contours))]
+        doses = [m.file for m in members] if header.modality == "RTDOSE" else []
+        return [replace(series, contour_files=tuple(contours), dose_files=tuple(doses))]
     stacks = split_into_stacks(list(placed.values()))
     return [_volume(header, name, *stack, problem, len(stacks) > 1) for stack in stacks]
 
