@@ -13,6 +13,7 @@ from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import staged
 from uqviewer.imaging.structures import ROI_TYPES
+from uqviewer.network_settings import AETitle, Certificates, Destination, Listener, listed
 
 SITE_FILE = "site.json"
 
@@ -29,23 +30,8 @@ def _roi_name(typed: str) -> str:
     return typed.strip()
 
 
-def _ae_title(typed: str) -> str:
-    title = typed.strip()
-    if not (0 < len(title) <= 16 and title.isascii() and title.isprintable()) or "\\" in title:
-        raise ValueError("an AE title has 1 to 16 ASCII characters, and no backslash")
-    return title
-
-
 def _key(name: str) -> str:
     return name.strip().casefold()
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-AETitle = Annotated[str, AfterValidator(_ae_title)]
-Host = Annotated[str, AfterValidator(str.strip), Field(pattern=r"^[\w.:%-]+$")]
 
 
 class Style(Document):
@@ -55,29 +41,7 @@ class Style(Document):
     colour: str = Field(default="", pattern="^(#[0-9a-fA-F]{6})?$")
     type: Annotated[str, AfterValidator(_roi_type)] = ""
     #: Further names by which it is known in contours that are read.
-    aliases: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
-
-
-class Listener(Document):
-    host: Host = "127.0.0.1"
-    #: 0 takes any free port.
-    port: int = Field(default=11112, ge=0, le=65535)
-    #: The AE titles that may send. Nobody else can.
-    accept: Annotated[tuple[AETitle, ...], BeforeValidator(_listed)] = ()
-    #: How long a series must have been silent to count as whole.
-    quiet_seconds: float = Field(default=3, gt=0, le=3600)
-    inbox: Path | None = None
-
-
-class Destination(Document):
-    name: str = ""
-    ae_title: AETitle
-    host: Host
-    port: int = Field(ge=1, le=65535)
-
-    @property
-    def title(self) -> str:
-        return f"{self.name or self.ae_title} ({self.host}:{self.port})"
+    aliases: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
 
 
 class Site(Document):
@@ -85,12 +49,13 @@ class Site(Document):
     #: UQViewer's own.
     ae_title: AETitle = "UQVIEWER"
     #: The commissioned model: a shipped name or a folder, or several for an ensemble.
-    model: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    model: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     profile: Path | None = None
     acceptance: Acceptance = Field(default_factory=Acceptance)
     structures: dict[str, Style] = Field(default_factory=dict)
     receive: Listener = Field(default_factory=Listener)
     destinations: tuple[Destination, ...] = ()
+    tls: Certificates | None = None
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
@@ -104,13 +69,20 @@ class Site(Document):
                 raise ValueError("two structures or destinations share a name")
         return self
 
+    @model_validator(mode="after")
+    def _certificates_where_needed(self) -> Self:
+        if not self.tls and (self.receive.tls or any(each.tls for each in self.destinations)):
+            raise ValueError("TLS needs a certificate, its key and the trusted certificates")
+        return self
+
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """The model's folder and the profile may be given relative to the file."""
+        """The model's folder, the profile and certificates may be given relative to the file."""
         site, folder = super().read(path), Path(path).absolute().parent
         # A name that is no folder there is that of a shipped model.
         models = [str(folder / each) if (folder / each).is_dir() else each for each in site.model]
-        return site.changed(model=models, profile=site.profile and folder / site.profile)
+        tls = site.tls and {key: folder / file for key, file in site.tls}
+        return site.changed(model=models, profile=site.profile and folder / site.profile, tls=tls)
 
     @property
     def is_commissioned(self) -> bool:

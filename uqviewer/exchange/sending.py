@@ -19,8 +19,9 @@ from uqviewer.formats.files import File, files_in_folder, unreadable
 from uqviewer.formats.kinds import Format
 from uqviewer.imaging.counting import printable
 from uqviewer.inference.prediction import Prediction
+from uqviewer.network_settings import Destination
 from uqviewer.review.export import Export
-from uqviewer.settings import Destination, Site
+from uqviewer.settings import Site
 from uqviewer.triage.evidence import gather
 from uqviewer.triage.verdict import Level, Verdict
 

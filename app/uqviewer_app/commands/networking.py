@@ -17,7 +17,8 @@ from uqviewer_app.commands.options import AddCommand
 if TYPE_CHECKING:
     from uqviewer.api import Segmenter
     from uqviewer.exchange.arrivals import Arrival
-    from uqviewer.settings import Destination, Site
+    from uqviewer.network_settings import Destination
+    from uqviewer.settings import Site
 
 TO_HELP = "a destination of the site settings, or AE@HOST:PORT"
 
@@ -142,7 +143,8 @@ def _deliver(paths: list[Path], destination: "Destination", site: "Site") -> Non
 
 def _site(options: Namespace) -> "Site":
     """The site's settings, with those of the command line in their place."""
-    from uqviewer.settings import Listener, open_site
+    from uqviewer.network_settings import Listener
+    from uqviewer.settings import open_site
 
     site = open_site(options.site)
     given = {key: value for key, value in vars(options).items() if value is not None}

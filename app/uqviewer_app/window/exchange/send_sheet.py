@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QComboBox, QFormLayout, QPushButton, QWidget
 
 from uqviewer.formats.kinds import Format
-from uqviewer.settings import Destination, Site
+from uqviewer.network_settings import Destination
+from uqviewer.settings import Site
 from uqviewer.triage.verdict import Level
 from uqviewer_app import wording
 from uqviewer_app.window.background import LatestJob

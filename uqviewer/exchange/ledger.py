@@ -1,0 +1,285 @@
+"""The durable record of what has arrived over DICOM, and of what is being sent.
+
+`uqviewer receive` and every window that uses the same data folder share it.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from enum import StrEnum
+from pathlib import Path
+
+from pydantic import Field
+
+from uqviewer.documents import Document
+from uqviewer.errors import UQViewerError, os_reason
+from uqviewer.imaging.patient import Patient
+from uqviewer.imaging.scan import Identity
+from uqviewer.network_settings import Certificates, Destination
+from uqviewer.settings import data_folder
+
+FORMAT_VERSION = 1
+WAIT_SECONDS = 20
+TABLES = (
+    "arrivals (id TEXT PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL)",
+    "confirmed_images (arrival TEXT NOT NULL, name TEXT NOT NULL, number INTEGER,"
+    " PRIMARY KEY (arrival, name))",
+    "dispatches (id TEXT PRIMARY KEY, state TEXT NOT NULL, series_uid TEXT NOT NULL,"
+    " record TEXT NOT NULL)",
+)
+INDEXES = {"arrivals": ("state",), "dispatches": ("state", "series_uid")}
+SETTINGS = ("secure_delete = ON", "synchronous = EXTRA", "fullfsync = ON")
+
+
+class State(StrEnum):
+    #: Images are arriving, or are waiting to be contoured.
+    RECEIVED = "received"
+    #: Stored, and not a scan for the model: another contrast, a dose or a structure set.
+    KEPT = "kept"
+    #: It may be incomplete, or its result may not leave unreviewed.
+    HELD = "held"
+    CONTOURED = "contoured"
+    SENDING = "sending"
+    SENT = "sent"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Arrival(Document):
+    """One received series. Times are seconds since the epoch."""
+
+    #: A hash, by which the log names it.
+    id: str
+    state: State = State.RECEIVED
+    #: Why it is in this state, in a sentence that names no patient. It may be empty.
+    reason: str = ""
+    #: Empty once the retention time has passed.
+    identity: Identity = Field(repr=False)
+    modality: str = ""
+    #: The calling AE title and its address.
+    sender: str = ""
+    first_received: float
+    last_received: float
+    #: Holds its files. The folder above it holds its study.
+    folder: Path
+    files: int = 0
+    #: Whether the retention time has passed, so that only its state and verdict are left.
+    is_purged: bool = False
+
+    #: The kind of receiver that took it in, and the one that is now responsible for it.
+    station: str = ""
+    owner: str = ""
+    #: Counts the connections that have brought files, so that outdated work can be recognised.
+    revision: int = 0
+    #: How many images its headers say that there are, or 0.
+    expected_images: int = 0
+    #: Whether its sender has spread it over several connections.
+    came_in_parts: bool = False
+    #: When a connection that may have been bringing more of it was lost.
+    lost_connection_at: float | None = None
+    #: Whether it was found whole, and has had no file since.
+    is_whole: bool = False
+    #: Why it may lack slices although it can be contoured, or "".
+    doubt: str = ""
+    #: Whether a person has said that it is whole.
+    is_vouched_for: bool = False
+    attempts: int = 0
+
+    #: The key of its `ScanRef`, once it has been contoured.
+    scan_key: str = ""
+    #: A hash of the images and the model, which is the same for the same result.
+    result_key: str = ""
+    result_folder: Path | None = None
+    model: str = ""
+    #: The value of a `Level`, or "" before it is contoured.
+    verdict: str = ""
+    #: Why its result may not leave unreviewed, or "".
+    objection: str = ""
+
+    @property
+    def study_folder(self) -> Path:
+        return self.folder.parent
+
+    @property
+    def title(self) -> str:
+        """For the log."""
+        number = self.identity.series_id
+        return f"Series {number} [{self.id}]" if number else f"Series [{self.id}]"
+
+
+class Dispatch(Document):
+    """Files that are to reach one destination. Its state is sending, sent or cancelled."""
+
+    id: str
+    state: State = State.SENDING
+    #: What came of the last attempt, or why it was cancelled. It names no patient.
+    reason: str = ""
+    identity: Identity = Field(repr=False)
+    destination: Destination
+    own_title: str
+    certificates: Certificates | None = None
+    #: The SOP classes of its files.
+    kinds: tuple[str, ...] = ()
+    created: float
+    attempts: int = 0
+    next_attempt: float = 0
+    #: Set before a file goes out, since the answer can be lost after the file was stored.
+    may_be_stored: bool = False
+    #: For an unreviewed result that is forwarded automatically, its arrival's `result_key`.
+    result_key: str = ""
+    #: For a review's contours, the review's key and the hash of each structure's mask, by id.
+    review_key: str = ""
+    mask_hashes: dict[int, str] = Field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        """For the log."""
+        return f"Dispatch [{self.id}] to {self.destination.title}"
+
+
+class Transaction:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def arrival(self, id: str) -> Arrival | None:
+        row = self._execute("SELECT record FROM arrivals WHERE id = ?", (id,)).fetchone()
+        return Arrival.model_validate_json(row[0]) if row else None
+
+    def arrivals(self, *states: State) -> list[Arrival]:
+        """Those in any of these states, or else all. The oldest comes first."""
+        return [Arrival.model_validate_json(row) for row in self._records("arrivals", states)]
+
+    def dispatch(self, id: str) -> Dispatch | None:
+        row = self._execute("SELECT record FROM dispatches WHERE id = ?", (id,)).fetchone()
+        return Dispatch.model_validate_json(row[0]) if row else None
+
+    def dispatches(self, *states: State) -> list[Dispatch]:
+        return [Dispatch.model_validate_json(row) for row in self._records("dispatches", states)]
+
+    def dispatches_for(self, identity: Identity) -> list[Dispatch]:
+        """Of contours on this series."""
+        query = "SELECT record FROM dispatches WHERE series_uid = ? AND series_uid != ''"
+        rows = self._execute(f"{query} ORDER BY rowid", (identity.series_uid,))
+        found = (Dispatch.model_validate_json(record) for (record,) in rows)
+        return [each for each in found if each.identity.patient == identity.patient]
+
+    def put_arrival(self, arrival: Arrival) -> Arrival:
+        self._execute(
+            "INSERT INTO arrivals VALUES (?1, ?2, ?3)"
+            " ON CONFLICT (id) DO UPDATE SET state = ?2, record = ?3",
+            (arrival.id, arrival.state, arrival.model_dump_json()),
+        )
+        return arrival
+
+    def put_dispatch(self, dispatch: Dispatch) -> Dispatch:
+        self._execute(
+            "INSERT INTO dispatches VALUES (?1, ?2, ?3, ?4)"
+            " ON CONFLICT (id) DO UPDATE SET state = ?2, series_uid = ?3, record = ?4",
+            (dispatch.id, dispatch.state, dispatch.identity.series_uid, dispatch.model_dump_json()),
+        )
+        return dispatch
+
+    def delete_dispatch(self, id: str) -> None:
+        self._execute("DELETE FROM dispatches WHERE id = ?", (id,))
+
+    def confirm_images(self, arrival_id: str, numbers: dict[str, int | None]) -> None:
+        """These files, with their instance numbers, came on a connection that ended normally."""
+        for name, number in numbers.items():
+            self._execute(
+                "INSERT OR REPLACE INTO confirmed_images VALUES (?, ?, ?)",
+                (arrival_id, name, number),
+            )
+
+    def confirmed_images(self, arrival_id: str) -> dict[str, int | None]:
+        """In the order in which they were last confirmed."""
+        query = "SELECT name, number FROM confirmed_images WHERE arrival = ? ORDER BY rowid"
+        return dict(self._execute(query, (arrival_id,)))
+
+    def forget_images(self, arrival_id: str) -> None:
+        self._execute("DELETE FROM confirmed_images WHERE arrival = ?", (arrival_id,))
+
+    def _records(self, table: str, states: tuple[State, ...]) -> list[str]:
+        states = states or tuple(State)
+        marks = ", ".join("?" * len(states))
+        query = f"SELECT record FROM {table} WHERE state IN ({marks}) ORDER BY rowid"
+        return [record for (record,) in self._execute(query, states)]
+
+
+class Ledger:
+    """Each transaction has its own connection, so any thread may use this."""
+
+    def __init__(self, data: Path | None = None) -> None:
+        self.folder = (data or data_folder()).absolute() / "dicom"
+        self.path = self.folder / "ledger.sqlite"
+
+    @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        """Reading a ledger that does not exist yet finds nothing, and makes no file."""
+        with self._explained():
+            path = self.path if self.path.exists() else ":memory:"
+            with self._transaction(path, "BEGIN") as transaction:
+                yield transaction
+
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        """All of the block's changes reach the disk before it ends, or none do."""
+        with self._explained():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self._transaction(self.path, "BEGIN IMMEDIATE") as transaction:
+                yield transaction
+
+    @contextmanager
+    def _transaction(self, path: Path | str, begin: str) -> Iterator[Transaction]:
+        with closing(sqlite3.connect(path, WAIT_SECONDS, isolation_level=None)) as connection:
+            for setting in SETTINGS:
+                connection.execute(f"PRAGMA {setting}")
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT_VERSION:
+                raise UQViewerError(f"{self.path} comes from a newer release; update UQViewer.")
+            if not version:
+                _create_tables(connection)
+            connection.execute(begin)
+            yield Transaction(connection)
+            connection.execute("COMMIT")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise UQViewerError(
+                    f"{self.path} is damaged; restore it from a backup, or move it away."
+                ) from error
+            cause = os_reason(error) if isinstance(error, OSError) else error
+            raise UQViewerError(
+                f"Cannot use {self.folder} ({cause}); make it writable, with free space."
+            ) from error
+
+
+def _create_tables(connection: sqlite3.Connection) -> None:
+    connection.execute("BEGIN IMMEDIATE")
+    for table in TABLES:
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+    for table, columns in INDEXES.items():
+        for column in columns:
+            connection.execute(f"CREATE INDEX IF NOT EXISTS {table}_{column} ON {table} ({column})")
+    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    connection.execute("COMMIT")
+
+
+def list_arrivals(data: Path | None = None) -> list[Arrival]:
+    """All that has arrived in this data folder, newest first. No DICOM file is read."""
+    with Ledger(data).reading() as ledger:
+        return sorted(ledger.arrivals(), key=lambda each: each.last_received, reverse=True)
+
+
+def received_files(patient: Patient, modality: str, data: Path | None = None) -> list[Path]:
+    """The patient's received files of one modality, such as RTDOSE or RTSTRUCT, newest first."""
+    return [
+        path
+        for arrival in list_arrivals(data)
+        if arrival.modality == modality and arrival.identity.patient.is_known_to_be(patient)
+        for path in sorted(arrival.folder.glob("*.dcm"))
+    ]
