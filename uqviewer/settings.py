@@ -13,7 +13,8 @@ from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import staged
 from uqviewer.imaging.structures import ROI_TYPES
-from uqviewer.network_settings import AETitle, Certificates, Destination, Listener, listed
+from uqviewer.network_settings import AETitle, Certificates, Listener, listed
+from uqviewer.network_settings import Destination as Destination
 
 SITE_FILE = "site.json"
 
