@@ -11,6 +11,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.exchange.importing import choose_regions
 from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.contours.reading import open_contours
+from uqviewer.formats.dose import open_dose
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
@@ -26,6 +27,7 @@ from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.verdict import Verdict
 from uqviewer.workflows.configuration import Models, configure, model_in_use
+from uqviewer.workflows.dvh import dvh
 from uqviewer.workflows.result import Result
 
 if TYPE_CHECKING:
@@ -40,7 +42,9 @@ __all__ = [
     "UQViewerError",
     "assess",
     "configure",
+    "dvh",
     "export_labels",
+    "open_dose",
     "open_scan",
     "open_site",
     "open_study",

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 from uqviewer.criteria import Acceptance
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.goals import checked_goal
 from uqviewer.formats.output import staged
 from uqviewer.imaging.structures import ROI_TYPES
 from uqviewer.network_settings import AETitle, Certificates, Listener, listed
@@ -35,6 +36,9 @@ def _key(name: str) -> str:
     return name.strip().casefold()
 
 
+Goals = Annotated[tuple[Annotated[str, AfterValidator(checked_goal)], ...], BeforeValidator(listed)]
+
+
 class Style(Document):
     """How one structure is exported. What is left empty keeps its default."""
 
@@ -54,6 +58,8 @@ class Site(Document):
     profile: Path | None = None
     acceptance: Acceptance = Field(default_factory=Acceptance)
     structures: dict[str, Style] = Field(default_factory=dict)
+    #: By structure, such as "V36Gy < 1 cc".
+    goals: dict[str, Goals] = Field(default_factory=dict)
     receive: Listener = Field(default_factory=Listener)
     destinations: tuple[Destination, ...] = ()
     tls: Certificates | None = None

@@ -1,0 +1,1 @@
+"""Dose-volume histograms, goals, and which doubts about a contour matter to them."""
