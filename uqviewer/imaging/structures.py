@@ -26,6 +26,10 @@ class ModelStructure(Document):
 
     name: str = Field(min_length=1)
     colour: str = Field(pattern="^#[0-9a-fA-F]{6}$")
+    #: It may be absent, or cut off by the scan, without a warning.
+    optional: bool = False
+    #: It has a left and a right part, which need not touch.
+    paired: bool = False
 
 
 def _distinct(structures: tuple[ModelStructure, ...]) -> tuple[ModelStructure, ...]:
