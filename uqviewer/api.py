@@ -1,45 +1,51 @@
 """The documented Python interface. Only running the model imports torch."""
 
-import os
-import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import choose_regions
-from uqviewer.formats.contours.context import require_dicom
+from uqviewer.exchange.importing import choose_regions, matched_regions
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.dose import open_dose
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.derived import Derivation
 from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Sampling
 from uqviewer.review.brush import swept_voxels
-from uqviewer.review.export import Export, remarks_on
+from uqviewer.review.export import Export
+from uqviewer.review.membership import (
+    add_structure,
+    adopt,
+    remove_structure,
+    restyle_structure,
+    set_recipe,
+)
 from uqviewer.review.review import Review
-from uqviewer.selection.companions import find_companions, load_scan
+from uqviewer.selection.companions import load_scan
 from uqviewer.selection.suitability import choose_series
 from uqviewer.settings import Site, open_site
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.verdict import Verdict
-from uqviewer.workflows.configuration import Models, configure, model_in_use
+from uqviewer.workflows.configuration import Models, PathLike, configure, model_in_use
+from uqviewer.workflows.contouring import Progress, Segmenter
 from uqviewer.workflows.dvh import dvh
+from uqviewer.workflows.importing import imported_structures
 from uqviewer.workflows.result import Result
 
-if TYPE_CHECKING:
-    from uqviewer.inference.predictor import Predictor
-
 __all__ = [
+    "Derivation",
     "Export",
     "PixelFlag",
     "Review",
     "Segmenter",
     "Site",
+    "Structure",
     "UQViewerError",
+    "add_structure",
+    "adopt",
     "assess",
     "configure",
     "dvh",
@@ -50,71 +56,14 @@ __all__ = [
     "open_study",
     "pixel_flags",
     "read_labels",
+    "read_structures",
+    "remove_structure",
+    "restyle_structure",
     "segment",
+    "set_recipe",
     "swept_voxels",
     "synthetic_pelvis",
 ]
-
-PathLike = str | os.PathLike[str]
-Progress = Callable[[float], None]
-
-
-class Segmenter:
-    """A model that is loaded once, when it is first needed, for any number of scans."""
-
-    def __init__(
-        self,
-        model: Models = None,
-        profile: PathLike | None = None,
-        passes: int = Sampling.passes,
-        seed: int = Sampling.seed,
-        device: str = "auto",
-        site: Site | PathLike | None = None,
-    ) -> None:
-        self.sampling = Sampling(passes, seed)
-        self.configuration = configure(model, profile, site)
-        self.model, self.profile = self.configuration.model, self.configuration.profile
-        self._device = device
-
-    @cached_property
-    def predictor(self) -> "Predictor":
-        from uqviewer.inference.predictor import Predictor
-
-        return Predictor(self.model, self._device)
-
-    def segment(
-        self, scan: Scan | Callable[[], Scan], progress: Progress = lambda fraction: None
-    ) -> Result:
-        """`scan` may be a function that reads one, which then runs while the model loads."""
-        started = time.perf_counter()
-        with ThreadPoolExecutor(1) as beside:
-            reading = beside.submit(scan if callable(scan) else lambda: scan)
-            predictor = self.predictor
-            loaded = reading.result()
-        ready = time.perf_counter()
-        prediction = predictor.predict(loaded, self.sampling, progress)
-        entropy = prediction.maps.entropy_volume()
-        information = prediction.maps.mutual_information_volume()
-        seconds = (ready - started, time.perf_counter() - ready)
-        assessment = assess(prediction, self.profile)
-        site = self.configuration.site
-        return Result(loaded, prediction, assessment, entropy, information, *seconds, site)
-
-    def reader(
-        self,
-        path: PathLike,
-        series: str | int | None = None,
-        companions: Sequence[str | int] = (),
-        for_dicom: bool = False,
-    ) -> Callable[[], Scan]:
-        """Choose the series now, refusing what its headers rule out, and read it later."""
-        study, wanted = open_study(path), self.model.settings.input
-        chosen = choose_series(study, wanted, series)
-        source = chosen.usable_source()
-        find_companions(study, chosen, wanted, companions)
-        if for_dicom:
-            require_dicom(source.dicom() if source.dicom else None)
-        return partial(load_scan, study, chosen, wanted, companions)
 
 
 def open_scan(
@@ -168,6 +117,25 @@ def read_labels(
     return contours.labels(scan, chosen, by_position)
 
 
+def read_structures(
+    path: PathLike,
+    scan: Scan,
+    *,
+    names: Mapping[str, str] | None = None,
+    model: Models = None,
+    site: Site | None = None,
+    by_position: bool = False,
+) -> tuple[list[Structure], list[str]]:
+    """As `read_labels`, with every structure of the file, each with its own mask."""
+    in_use, site = model_in_use(model, site)
+    contours, structures = open_contours(path), in_use.settings.structures
+    contours.require_same_patient(scan)
+    chosen = matched_regions(contours, structures, site, names or {})
+    if any(chosen.values()):
+        chosen = choose_regions(contours, structures, site, names or {})
+    return imported_structures(contours, scan, structures, chosen, site, by_position)
+
+
 def export_labels(
     path: PathLike,
     scan: Scan,
@@ -181,5 +149,5 @@ def export_labels(
 ) -> None:
     """Write a label map on the scan's own grid, as unapproved contours of unknown origin."""
     in_use, site = model_in_use(model, site)
-    export = Export(scan, labels, in_use.settings.structures, remarks_on(verdict, ""), {})
+    export = Export.of_labels(scan, labels, in_use.settings, verdict)
     export.save(path, format, site, overwrite)

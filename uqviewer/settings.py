@@ -13,9 +13,11 @@ from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.goals import checked_goal
 from uqviewer.formats.output import staged
-from uqviewer.imaging.structures import ROI_TYPES
+from uqviewer.imaging.derived import derivation_order
+from uqviewer.imaging.structures import ROI_TYPES, structure_name
 from uqviewer.network_settings import AETitle, Certificates, Listener, listed
 from uqviewer.network_settings import Destination as Destination
+from uqviewer.review_settings import DerivedEntry, ReviewRules, StructureName, TemplateEntry
 
 SITE_FILE = "site.json"
 
@@ -24,12 +26,6 @@ def _roi_type(typed: str) -> str:
     if (kind := typed.strip().upper()) not in ("", *ROI_TYPES):
         raise ValueError(f"a type is one of {', '.join(ROI_TYPES)}")
     return kind
-
-
-def _roi_name(typed: str) -> str:
-    if len(typed.strip().encode()) > 64 or "\\" in typed or not typed.isprintable():
-        raise ValueError("a name has up to 64 characters, and no backslash")
-    return typed.strip()
 
 
 def _key(name: str) -> str:
@@ -42,7 +38,7 @@ Goals = Annotated[tuple[Annotated[str, AfterValidator(checked_goal)], ...], Befo
 class Style(Document):
     """How one structure is exported. What is left empty keeps its default."""
 
-    name: Annotated[str, AfterValidator(_roi_name)] = ""
+    name: Annotated[str, AfterValidator(structure_name)] = ""
     colour: str = Field(default="", pattern="^(#[0-9a-fA-F]{6})?$")
     type: Annotated[str, AfterValidator(_roi_type)] = ""
     #: Further names by which it is known in contours that are read.
@@ -58,6 +54,10 @@ class Site(Document):
     profile: Path | None = None
     acceptance: Acceptance = Field(default_factory=Acceptance)
     structures: dict[str, Style] = Field(default_factory=dict)
+    #: Structures that every review starts with, beside the model's.
+    template: dict[StructureName, TemplateEntry] = Field(default_factory=dict)
+    derived: dict[StructureName, DerivedEntry] = Field(default_factory=dict)
+    review: ReviewRules = Field(default_factory=ReviewRules)
     #: By structure, such as "V36Gy < 1 cc".
     goals: dict[str, Goals] = Field(default_factory=dict)
     receive: Listener = Field(default_factory=Listener)
@@ -68,6 +68,8 @@ class Site(Document):
     def _distinct_names(self) -> Self:
         for names in (
             list(self.structures),
+            list(self.template),
+            list(self.derived),
             list(self.acceptance.structures),
             [style.name or key for key, style in self.structures.items()],
             [each.name for each in self.destinations if each.name],
@@ -97,7 +99,7 @@ class Site(Document):
 
     def unknown_structures(self, known: Sequence[str]) -> list[str]:
         """The structures that these settings speak of, and that are not among `known`."""
-        keys = set(map(_key, known))
+        keys = set(map(_key, [*known, *self.template, *self.derived]))
         judged = [
             name for name in self.acceptance.structures if not self.structure_named(name, known)
         ]
@@ -110,14 +112,42 @@ class Site(Document):
                 f"The site settings name the structure {unknown[0]}, which the model does not "
                 f"have; correct it to one of {', '.join(names)}."
             )
+        self.require_recipes(names)
         owners: dict[str, str] = {}
-        for name, aliases in self.aliases(list(names)).items():
+        for name, aliases in self.aliases(self.starting_names(names)).items():
             for spelling in (self.style(name).name or name, *aliases):
                 if (owner := owners.setdefault(_key(spelling), name)) != name:
                     raise UQViewerError(
                         f"The site settings call both {owner} and {name} {spelling}; "
                         "give each structure names of its own."
                     )
+
+    def starting_names(self, names: Sequence[str]) -> list[str]:
+        """A model's structures, and then those that the template and the recipes add."""
+        listed = (name for name in self.template if not self.structure_named(name, names))
+        return [*names, *{_key(name): name for name in (*listed, *self.derived)}.values()]
+
+    def require_recipes(self, names: Sequence[str]) -> None:
+        """Refuse derived structures that cannot be worked out from a model's structures."""
+        known = self.starting_names(names)
+        for name, recipe in self.derived.items():
+            if self.structure_named(name, names):
+                raise UQViewerError(
+                    f"The site settings derive {name}, which the model draws; give the derived "
+                    "structure another name."
+                )
+            for source in recipe.inputs:
+                if not self.structure_named(source, known):
+                    raise UQViewerError(
+                        f"The site settings derive {name} from {source}, which is not one of "
+                        f"{', '.join(known)}; correct the name, or add it to the template."
+                    )
+        derivation_order(
+            {
+                name: recipe.with_names(lambda source: self.structure_named(source, known) or "")
+                for name, recipe in self.derived.items()
+            }
+        )
 
     def structure_named(self, typed: str, names: Sequence[str]) -> str | None:
         """Which of a model's structures is meant by its own name, the site's, or an alias."""

@@ -28,7 +28,7 @@ from uqviewer.imaging.planes import Plane
 
 @dataclass(frozen=True, eq=False)
 class BoxedMask:
-    """Immutable. Make one with `of`. `|`, `&` and `-` give union, intersection and difference."""
+    """Immutable. Make one with `of`. `|`, `&`, `-` and `^` work as they do on sets."""
 
     #: The smallest box of the scan's grid that holds the mask.
     box: Box
@@ -76,6 +76,11 @@ class BoxedMask:
         """One whole plane of a grid of this shape."""
         return plane.flat(self.within(plane.whole_box(shape)))
 
+    def indices_along(self, axis: int) -> list[int]:
+        """The planes across this axis that hold some of the mask."""
+        filled = self.voxels.any(axis=tuple(other for other in range(3) if other != axis))
+        return [int(index) + self.box[axis].start for index in np.flatnonzero(filled)]
+
     def flat_voxels(self, shape: Sequence[int]) -> Array:
         return flat_voxels(self.voxels, self.box, shape)
 
@@ -98,6 +103,10 @@ class BoxedMask:
     def __and__(self, other: "BoxedMask") -> "BoxedMask":
         box = shared_box(self.box, other.box)
         return BoxedMask.of(self.within(box) & other.within(box), box)
+
+    def __xor__(self, other: "BoxedMask") -> "BoxedMask":
+        box = joined(self.box, other.box)
+        return BoxedMask.of(self.within(box) != other.within(box), box)
 
     def __sub__(self, other: "BoxedMask") -> "BoxedMask":
         if is_empty(shared_box(self.box, other.box)):

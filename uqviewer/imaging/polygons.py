@@ -36,10 +36,13 @@ def keyhole_outlines(mask: Mask) -> list[Array]:
     return [_corners(ring) / 2 for ring in rings]
 
 
-def filled(polygons: Iterable[Array], shape: tuple[int, ...]) -> Mask:
-    """The pixels whose centres lie in an odd number of these (row, column) polygons."""
+def filled(polygons: Iterable[Array], shape: tuple[int, ...], non_zero: bool = False) -> Mask:
+    """The pixels whose centres lie in an odd number of these (row, column) polygons.
+
+    With `non_zero`, all that they wind round, so that a loop drawn past its start leaves no hole.
+    """
     rows, columns = shape
-    crossings = np.zeros((rows, columns + 1), np.uint8)
+    crossings = np.zeros((rows, columns + 1), np.int8)
     for starts in polygons:
         ends = np.roll(starts, -1, axis=0)
         first, last = np.sort(np.ceil([starts[:, 0], ends[:, 0]]).clip(0, rows), axis=0).astype(int)
@@ -51,8 +54,10 @@ def filled(polygons: Iterable[Array], shape: tuple[int, ...]) -> Mask:
         top = np.where(falling, starts[edge], ends[edge])
         run = np.where(falling, ends[edge], starts[edge]) - top
         column = top[:, 1] + (row - top[:, 0]) * run[:, 1] / run[:, 0]
-        np.bitwise_xor.at(crossings, (row, np.ceil(column).clip(0, columns).astype(int)), 1)
-    return np.bitwise_xor.accumulate(crossings, axis=1)[:, :-1].astype(bool)
+        turns = np.where(falling[:, 0], 1, -1).astype(np.int8)
+        np.add.at(crossings, (row, np.ceil(column).clip(0, columns).astype(int)), turns)
+    windings = crossings.cumsum(axis=1, dtype=np.int8)[:, :-1]
+    return (windings if non_zero else windings & 1).astype(bool)
 
 
 def _with_holes_joined(rings: list[Array], is_hole: list[bool]) -> list[Array]:

@@ -45,6 +45,8 @@ ModelStructures = Annotated[
 
 #: A model's structures have their label value as id. All others count from here.
 FIRST_OTHER_ID = 256
+#: A label map numbers no more.
+MOST_STRUCTURES = 255
 #: These stay apart from each other, and show on a grey image.
 SPARE_COLOURS = (
     *("#2fc79b", "#f0e442", "#cc79a7", "#e69f00", "#9d8cff", "#4dd9e8"),

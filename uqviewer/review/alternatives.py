@@ -3,15 +3,17 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
 from uqviewer.imaging.arrays import Array, Mask
-from uqviewer.imaging.boxes import Box, grown, offset_in
+from uqviewer.imaging.boxes import Box, grown, joined, offset_in
+from uqviewer.imaging.planes import TRANSVERSE, Plane
 from uqviewer.imaging.shapes import blurred, signed_distance_mm
 from uqviewer.inference.prediction import KEPT_PASSES, Prediction
 from uqviewer.review.edits import Action
 from uqviewer.review.focus import maps_within
 from uqviewer.review.review import Review
-from uqviewer.review.tools import settle
+from uqviewer.review.tools import redraw
 from uqviewer.triage.findings.finding import Finding, Kind
 
 MOST_ALTERNATIVES = 3
@@ -30,18 +32,18 @@ class Alternative:
     box: Box
     #: The structure in the box, if this is taken.
     mask: Mask = field(repr=False)
-    #: The (row, column) pixels that taking it settles.
+    #: The (row, column) pixels that taking it decides.
     zone: Mask = field(repr=False)
 
     def on_slice(self, review: Review, index: int) -> Mask:
         """The structure on a whole slice of the box, if this is taken."""
-        plane: Mask = review.labels[index] == self.label
+        plane = review.on_plane(self.label, Plane(TRANSVERSE, index))
         plane[self.box[1:]][self.zone] = self.mask[index - self.box[0].start][self.zone]
         return plane
 
     def take(self, review: Review) -> bool:
         review.begin_edit(Action.ALTERNATIVE)
-        settle(review, self.label, self.box, self.mask, np.broadcast_to(self.zone, self.mask.shape))
+        redraw(review, self.label, self.box, self.mask, np.broadcast_to(self.zone, self.mask.shape))
         return review.finish_edit()
 
 
@@ -51,12 +53,14 @@ def alternatives(
     """Each differs visibly from the present contour and from the others. Smallest first."""
     if finding.kind is Kind.ISLAND:
         return _without_island(review, finding)
+    if finding.kind is Kind.HOLE:
+        return _with_hole_filled(review, finding)
     if not (finding.kind.is_doubt and prediction):
         return []
     grid, label = review.grid, finding.label
     spacing_mm = grid.spacing_mm[1:]
     box = grown(finding.box, (0, *(EASING_MM / np.array(spacing_mm))), grid.shape)
-    present = review.labels[box] == label
+    present = review.within(label, box)
     region = np.zeros(present.shape[1:], bool)
     region[offset_in(box, finding.box)[1:]] = finding.region
     share = (1 - signed_distance_mm(region, spacing_mm) / EASING_MM).clip(0, 1)
@@ -78,10 +82,30 @@ def alternatives(
             taken.append(mask[:, region])
             found.append(Alternative(label, title, source, box, eased(mask), zone))
     for n, alike in _distinct(drawn[:, :, region], taken, MOST_ALTERNATIVES - len(found), least):
-        mask = eased(drawn[n])
-        source = f"{alike} of {passes} passes"
-        found.append(Alternative(label, _title(mask, present), source, box, mask, zone))
+        mask = _plausible(review, label, box, eased(drawn[n]))
+        if min(np.count_nonzero(mask[:, region] != each) for each in taken) >= least / 2:
+            taken.append(mask[:, region])
+            source = f"{alike} of {passes} passes"
+            found.append(Alternative(label, _title(mask, present), source, box, mask, zone))
     return sorted(found, key=lambda each: np.count_nonzero(each.mask))
+
+
+def _plausible(review: Review, label: int, box: Box, mask: Mask) -> Mask:
+    """`mask`, without the holes and islands that it would add to the contour on each slice."""
+    around = (box[0], *grown(joined(box, review.mask(label).box), (0, 1, 1), review.grid.shape)[1:])
+    present = review.within(label, around)
+    offered = present.copy()
+    offered[offset_in(around, box)] = mask
+    for old, new in zip(present, offered, strict=True):
+        parts, count = ndimage.label(new)
+        if count > 1:
+            # Each part of the present contour, or an empty slice, keeps its largest successor.
+            old_parts, old_count = ndimage.label(old)
+            covered = [parts[(old_parts == n) & new] for n in range(1, old_count + 1)]
+            kept = [np.bincount(each).argmax() for each in covered if len(each)]
+            new &= np.isin(parts, kept or np.bincount(parts[new]).argmax())
+        new |= ndimage.binary_fill_holes(new) & ~(ndimage.binary_fill_holes(old) & ~old)
+    return offered[offset_in(around, box)]
 
 
 def _distinct(drawn: Array, taken: list[Array], most: int, least: float) -> list[tuple[int, int]]:
@@ -107,25 +131,30 @@ def _distinct(drawn: Array, taken: list[Array], most: int, least: float) -> list
 
 def _whole_slice_choices(review: Review, finding: Finding, box: Box) -> list[tuple[str, str, Mask]]:
     """The passes agree too well on where a structure ends, so the plain choices are added."""
-    present = review.labels[box] == finding.label
+    present = review.within(finding.label, box)
     if present.any():
         return [("No contour", "ends sooner", np.zeros_like(present))]
     beside = [n for n in (box[0].start - 1, box[0].stop) if 0 <= n < review.grid.shape[0]]
     for index in beside:
-        if (neighbour := review.labels[index][box[1:]] == finding.label).any():
+        if (neighbour := review.within(finding.label, (slice(index, index + 1), *box[1:]))).any():
             copied = np.broadcast_to(neighbour, present.shape)
             return [("Carry on", f"as on slice {index + 1}", copied)]
     return []
 
 
 def _without_island(review: Review, finding: Finding) -> list[Alternative]:
-    present = review.labels[finding.box] == finding.label
+    present = review.within(finding.label, finding.box)
     if finding.voxels is None or not (present & finding.voxels).any():
         return []
     mask = present & ~finding.voxels
     return [
         Alternative(finding.label, "Remove", "keep the rest", finding.box, mask, finding.region)
     ]
+
+
+def _with_hole_filled(review: Review, finding: Finding) -> list[Alternative]:
+    mask = review.within(finding.label, finding.box) | np.asarray(finding.voxels)
+    return [Alternative(finding.label, "Fill", "close the hole", finding.box, mask, finding.region)]
 
 
 def _title(mask: Mask, present: Mask) -> str:

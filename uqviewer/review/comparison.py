@@ -53,7 +53,7 @@ class Comparison:
     def difference(self, review: Review, label: int) -> Difference | None:
         """None if neither has the structure."""
         box = joined(self.box, review.box(label))
-        own, other = review.labels[box] == label, self.labels[box] == label
+        own, other = review.within(label, box), self.labels[box] == label
         if not (own.any() or other.any()):
             return None
         shift, grid = None, box_grid(review.grid, box)
@@ -74,7 +74,7 @@ def compare(review: Review, labels: Labels, grid: Grid, name: str, aligned: bool
     transform, alignment = np.eye(4), None
     if aligned:
         box, own_box = bounding_box(labels), review.box(TARGET_LABEL)
-        moving, fixed = labels[box] == TARGET_LABEL, review.labels[own_box] == TARGET_LABEL
+        moving, fixed = labels[box] == TARGET_LABEL, review.within(TARGET_LABEL, own_box)
         if is_empty(box) or not (moving.any() and fixed.any()):
             raise UQViewerError(
                 "Aligning needs the target in both sets of contours; draw it roughly first."

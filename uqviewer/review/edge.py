@@ -6,13 +6,13 @@ from scipy import ndimage
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.agreement import surface
 from uqviewer.imaging.boxes import box_round, corner, is_empty
+from uqviewer.imaging.planes import Plane, Point
 from uqviewer.imaging.shapes import highest, signed_distance_mm
 from uqviewer.inference.prediction import Prediction
-from uqviewer.review.brush import Point
 from uqviewer.review.edits import Action
-from uqviewer.review.focus import maps_within
+from uqviewer.review.focus import probability_within
 from uqviewer.review.review import Review
-from uqviewer.review.tools import settle
+from uqviewer.review.tools import redraw
 
 # One notch moves as much area as a shift of the whole stretch by this much would.
 NOTCH_MM = 0.4
@@ -31,26 +31,32 @@ class EdgeMove:
     def __init__(
         self,
         review: Review,
-        prediction: Prediction,
-        index: int,
+        prediction: Prediction | None,
+        plane: Plane,
         point: Point,
-        label: int,
+        id: int,
         radius_mm: float,
     ) -> None:
-        review.require_unlocked(label)
-        self._review, self._label, self.point, self.notches = review, label, point, 0
-        spacing_mm = np.array(review.grid.spacing_mm[1:])
+        review.finish_edit()
+        review.require_drawable(id)
+        self._review, self._id, self.point, self.notches = review, id, point, 0
+        self.plane, spacing_mm = plane, np.array(plane.spacing_mm(review.grid))
         reach = radius_mm / spacing_mm + 1
-        in_plane = box_round(np.array([point - reach, point + reach]), review.grid.shape[1:])
-        self._box = (slice(index, index + 1), *in_plane)
+        in_plane = box_round(
+            np.array([point - reach, point + reach]), plane.pair(review.grid.shape)
+        )
+        self._box = plane.box(in_plane)
         nothing = UQViewerError("There is no edge of this structure here; point at its contour.")
         if is_empty(in_plane):
             raise nothing
-        self._start = start = review.labels[self._box][0] == label
+        self._start = start = plane.flat(review.within(id, self._box))
         pixels = np.moveaxis(np.indices(start.shape), 0, -1) + corner(in_plane)
         away = np.linalg.norm((pixels - point) * spacing_mm, axis=-1) / radius_mm
         self._pull = np.cos(np.pi / 2 * away.clip(max=1)) ** 2 * (away < 1)
-        probability = maps_within(prediction.maps, self._box).probability(0, label).astype(float)
+        # A structure that the model does not draw has no probability, so distance alone decides.
+        probability = np.zeros(start.shape)
+        if prediction and review.has_label(id):
+            probability += plane.flat(probability_within(prediction.maps, self._box, id))
         probability = probability.clip(SATURATED, 1 - SATURATED)
         self._height = np.log(probability / (1 - probability))
 
@@ -70,7 +76,6 @@ class EdgeMove:
         level = ndimage.gaussian_filter(self._height[tuple(nearest)], radius_mm / 3 / spacing_mm)
         self._height -= level
         self._pixels_per_notch = max(1.0, NOTCH_MM * radius_mm / float(spacing_mm.prod()))
-        review.finish_edit()
 
     def turn(self, notches: int) -> None:
         """Positive is outwards. Turning back restores the contour exactly."""
@@ -86,4 +91,5 @@ class EdgeMove:
         moved &= np.isin(parts, parts[ndimage.binary_dilation(self._rim) & moved])
         self._review.abandon_edit()
         self._review.begin_edit(Action.EDGE)
-        settle(self._review, self._label, self._box, (self._start ^ moved)[None], moved[None])
+        mask, where = self.plane.thick(self._start ^ moved), self.plane.thick(moved)
+        redraw(self._review, self._id, self._box, mask, where)

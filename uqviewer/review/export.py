@@ -1,11 +1,15 @@
-"""Exporting masks with a true account of where they came from, and uncertainty maps."""
+"""Exporting a structure set, with a true account of where each structure came from."""
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Self
+
+import numpy as np
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.regions import (
@@ -13,81 +17,101 @@ from uqviewer.formats.contours.regions import (
     MANUAL,
     SEMIAUTOMATIC,
     Layer,
+    Patch,
     Remarks,
     Roi,
-    patches_of,
 )
 from uqviewer.formats.contours.writing import write_contours
 from uqviewer.formats.kinds import Format
-from uqviewer.formats.nifti import write_nifti
 from uqviewer.formats.output import safe_name, staged
-from uqviewer.formats.series import UNCERTAINTY_MAP
-from uqviewer.imaging.arrays import Floats, Labels
+from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.masks import EMPTY, BoxedMask, masks_of, union
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import ModelStructure
-from uqviewer.inference.prediction import Maps
+from uqviewer.imaging.structures import ModelStructure, Role, Structure, target_type
 from uqviewer.networks.settings import ModelSettings
-from uqviewer.review.edits import Action, Edit
-from uqviewer.review.review import Review
+from uqviewer.review.review import Review, unnamed
+from uqviewer.review.state import Origin, ReviewState
+from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
-from uqviewer.triage.verdict import Verdict
+from uqviewer.triage.verdict import Level, Verdict
 
-ALGORITHM_OF_ORIGIN = {"model": AUTOMATIC, "edited": SEMIAUTOMATIC, "manual": MANUAL}
-#: Each is named as the method of Maps that gives its slices.
-MAP_TITLES = {
-    "entropy": "Predictive entropy, nats",
-    "mutual_information": "Mutual information, nats",
-    "least_confidence": "1 - max softmax",
-    "aleatoric": "Aleatoric variance of the logits",
-    "total": "Entropy plus aleatoric variance",
+#: An imported structure has what its file says, for as long as it is not edited.
+ALGORITHM_OF_ORIGIN: dict[Origin, str] = {
+    "model": AUTOMATIC,
+    "edited": SEMIAUTOMATIC,
+    "manual": MANUAL,
+    "carried": SEMIAUTOMATIC,
+    "derived": SEMIAUTOMATIC,
 }
-USUAL_MAPS, VARIANCE_MAPS = ("entropy", "mutual_information"), ("aleatoric", "total")
+ROI_TYPE_OF_ROLE = {Role.TARGET: "CTV", Role.ORGAN: "ORGAN", Role.OTHER: "CONTROL"}
+STRUCTURES_FOLDER = "structures"
 
 
 @dataclass(frozen=True, eq=False)
 class Export:
-    """Masks as they stood at one moment. Later edits do not reach it."""
+    """A structure set as it stood at one moment. Later edits do not reach it."""
 
     scan: Scan
-    labels: Labels = field(repr=False)
-    structures: Sequence[ModelStructure]
+    structures: Sequence[Structure]
+    model_structures: Sequence[ModelStructure]
     remarks: Remarks
-    #: By label. A structure that is not listed is of unknown origin.
+    #: By id. A structure that is not listed is of unknown origin.
     algorithms: Mapping[int, str]
 
-    def __post_init__(self) -> None:
-        if self.labels.shape != self.scan.grid.shape:
+    @classmethod
+    def of_labels(
+        cls, scan: Scan, labels: Labels, model: ModelSettings, verdict: Verdict | None
+    ) -> Self:
+        """A label map of unknown origin, numbered as the model's structures are."""
+        most = len(model.structures)
+        _require_shape(labels.shape, scan)
+        whole = labels.dtype.kind in "iub" or (labels % 1 == 0).all()
+        if not (whole and 0 <= labels.min() <= labels.max() <= most):
             raise UQViewerError(
-                f"The labels have shape {self.labels.shape} and the scan {self.scan.grid.shape}; "
-                "export labels with the scan that they were drawn on."
-            )
-        whole = self.labels.dtype.kind in "iub" or (self.labels % 1 == 0).all()
-        if not (whole and 0 <= self.labels.min() <= self.labels.max() <= len(self.structures)):
-            raise UQViewerError(
-                f"The labels are not all whole numbers from 0 to {len(self.structures)}; "
+                f"The labels are not all whole numbers from 0 to {most}; "
                 "number them in the order of the model's structures."
             )
+        masks = masks_of(labels.astype(np.uint8, copy=False))
+        structures = _of_model(model.structures, masks)
+        return cls(scan, structures, model.structures, remarks_on(verdict, ""), {})
 
     @classmethod
     def of_review(
-        cls, scan: Scan, review: Review, model: ModelSettings, verdict: Verdict | None
-    ) -> tuple[Self, Edit | None]:
+        cls,
+        scan: Scan,
+        review: Review,
+        model: ModelSettings,
+        verdict: Verdict | None,
+        provenance: str = "",
+    ) -> tuple[Self, object]:
         """With the revision for `mark_exported`. It is approved only if every structure is."""
-        labels, revision = review.snapshot()
-        values = range(1, len(model.structures) + 1)
-        adopted = {d.label for e in review.done if e.action is Action.ADOPT for d in e.decisions}
-        origins = {label: review.origin(label) for label in values}
-        algorithms = {
-            label: ALGORITHM_OF_ORIGIN[origin]
-            for label, origin in origins.items()
-            # Whether a person or a program drew an imported contour is not known here.
-            if not (origin == "manual" and label in adopted)
-        }
-        remarks = remarks_on(verdict, model.name if review.base is not None else "")
-        if set(values) <= set(review.approvals):
-            last = max(review.approvals.values(), key=lambda approval: approval.time)
+        review.finish_edit()
+        state = review.state()
+        _require_shape(state.grid.shape, scan)
+        structures = {each.id: each for each in state.structures}
+        # A review that was made from a grid alone has only numbers for the model's structures.
+        for usual in _of_model(model.structures, {}):
+            own = structures.get(usual.id)
+            if own.name == unnamed(own.id) if own else not review.has_label(usual.id):
+                structures[usual.id] = replace(usual, mask=review.mask(usual.id))
+        remarks = remarks_on(verdict, model.name if state.has_model else "", provenance)
+        if state.is_approved and len(structures) == len(state.structures):
+            signatures = (each.second or each for each in state.approvals.values())
+            last = max(signatures, key=lambda signature: signature.time)
             remarks = remarks._replace(approval=(last.reviewer, last.time))
-        return cls(scan, labels, model.structures, remarks, algorithms), revision
+        algorithms = {id: _algorithm(state, each) for id, each in structures.items()}
+        ordered = [structures[id] for id in sorted(structures)]
+        return cls(scan, ordered, model.structures, remarks, algorithms), review.revision
+
+    @property
+    def cautions(self) -> list[str]:
+        """What whoever exports it must be told, as short phrases."""
+        verdicts = {
+            Level.OUT_OF_DISTRIBUTION: "out of distribution",
+            Level.CAUTION: "with a caution",
+        }
+        verdict = [words for level, words in verdicts.items() if level == self.remarks.verdict]
+        return ["unapproved"] * (not self.remarks.approval) + verdict
 
     def save(
         self,
@@ -95,36 +119,125 @@ class Export:
         format: str | None = None,
         site: Site | None = None,
         overwrite: bool = False,
-    ) -> None:
-        """Write one file, whole or not at all. Without `format`, its name gives the format."""
+    ) -> list[str]:
+        """Write one file, whole or not at all, and return notes for the user.
+
+        Without `format`, the file's name gives the format.
+        """
         path = Path(path)
         kind = Format.of(path, format)
         with staged(path.parent, overwrite) as scratch:
-            self.write(scratch / path.name, kind, site or Site())
+            return self.write(scratch / path.name, kind, site or Site())
 
-    def write(self, path: Path, kind: Format, site: Site) -> None:
-        patches = patches_of(self.labels, range(1, len(self.structures) + 1))
-        layers = [
-            Layer(styled(Roi(n, "", algorithm=self.algorithms.get(n, "")), each, site), patch)
-            for n, (each, patch) in enumerate(zip(self.structures, patches, strict=True), start=1)
+    def write(self, path: Path, kind: Format, site: Site) -> list[str]:
+        return write_contours(path, kind, self.scan, self.layers(site), self.remarks) or []
+
+    def write_label_maps(self, folder: Path, site: Site) -> None:
+        """labels.nii.gz with the model's structures, and a mask of each in structures/."""
+        layers = self.layers(site)
+        of_model = {each.id: each.mask for each in self.structures if each.is_of_model}
+        # It is one volume, so the lower label keeps a voxel that two carried structures share.
+        apart = [
+            Layer(roi, _patch(mask - union(other for n, other in of_model.items() if n < id)))
+            for (id, mask), (roi, _) in zip(of_model.items(), layers, strict=False)
         ]
-        write_contours(path, kind, self.scan, layers, self.remarks)
+        write_contours(
+            folder / Format.NIFTI.file_name, Format.NIFTI, self.scan, apart, self.remarks
+        )
+        (folder / STRUCTURES_FOLDER).mkdir()
+        for name, (roi, patch) in zip(mask_file_names(self.structures), layers, strict=True):
+            alone = Layer(replace(roi, number=1), patch)
+            write_contours(folder / name, Format.NIFTI, self.scan, [alone], self.remarks)
+
+    def layers(self, site: Site) -> list[Layer]:
+        """The model's structures keep their label values, and the others follow them."""
+        others = count(len(self.model_structures) + 1)
+        layers = [
+            Layer(
+                self._roi(each, each.id if each.is_of_model else next(others), site),
+                _patch(each.mask),
+            )
+            for each in self.structures
+        ]
+        names = Counter(roi.name.casefold() for roi, _ in layers)
+        if twice := next((roi.name for roi, _ in layers if names[roi.name.casefold()] > 1), None):
+            raise UQViewerError(
+                f"With the site's names, two structures would be exported as {twice}; rename one."
+            )
+        return layers
+
+    def _roi(self, structure: Structure, number: int, site: Site) -> Roi:
+        """What the site sets comes first, unless the user has chosen another colour."""
+        usual = dict(enumerate(self.model_structures, start=1)).get(structure.id)
+        style = site.style(usual.name if usual else structure.name)
+        keeps_name = not usual or structure.name == usual.name
+        keeps_colour = usual and structure.colour == usual.colour
+        by_name = structure.role is Role.TARGET and target_type(structure.name)
+        return Roi(
+            number,
+            (keeps_name and style.name) or structure.name,
+            (keeps_colour and style.colour) or structure.colour,
+            style.type or structure.roi_type or by_name or ROI_TYPE_OF_ROLE[structure.role],
+            self.algorithms.get(structure.id, ""),
+            structure.imported.original if structure.imported and structure.is_as_imported else b"",
+        )
 
 
-def remarks_on(verdict: Verdict | None, model: str) -> Remarks:
-    return Remarks(verdict.level.value, verdict.reasons, model) if verdict else Remarks(model=model)
+def remarks_on(verdict: Verdict | None, model: str, provenance: str = "") -> Remarks:
+    level, reasons = (verdict.level.value, verdict.reasons) if verdict else ("", ())
+    return Remarks(level, reasons, model, provenance=provenance)
 
 
 def styled(roi: Roi, structure: ModelStructure, site: Site) -> Roi:
     """What the site sets comes first, then what the ROI has, and then the model's defaults."""
-    style, target = site.style(structure.name), re.match("[CGP]TV", structure.name.upper())
-    return Roi(
-        roi.number,
-        style.name or roi.name or structure.name,
-        style.colour or roi.colour or structure.colour,
-        style.type or roi.kind or (target[0] if target else "ORGAN"),
-        roi.algorithm,
+    style = site.style(structure.name)
+    return replace(
+        roi,
+        name=style.name or roi.name or structure.name,
+        colour=style.colour or roi.colour or structure.colour,
+        kind=style.type or roi.kind or target_type(structure.name) or "ORGAN",
     )
+
+
+def mask_file_names(structures: Iterable[Structure]) -> list[str]:
+    """Within a result's folder. Each is as near to the name as every file system allows."""
+    found: dict[str, str] = {}
+    for structure in structures:
+        stem = re.sub(r'[<>:"/\\|?*]', "_", structure.name).strip(". ") or "structure"
+        # Windows keeps these names for devices, whatever follows the dot.
+        stem += "_" * bool(re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", stem))
+        copies = (stem if n == 1 else f"{stem}_{n}" for n in count(1))
+        stem = next(each for each in copies if each.casefold() not in found)
+        found[stem.casefold()] = stem
+    return [f"{STRUCTURES_FOLDER}/{stem}.nii.gz" for stem in found.values()]
+
+
+def _of_model(
+    structures: Sequence[ModelStructure], masks: Mapping[int, BoxedMask]
+) -> list[Structure]:
+    return [
+        replace(s, mask=masks.get(s.id, EMPTY)) for s in starting_set(tuple(structures), Site())
+    ]
+
+
+def _algorithm(state: ReviewState, structure: Structure) -> str:
+    origin, imported = state.origin(structure), structure.imported
+    if origin != "imported" or not imported:
+        return ALGORITHM_OF_ORIGIN.get(origin, "")
+    was_automatic = imported.algorithm == AUTOMATIC and not structure.is_as_imported
+    return SEMIAUTOMATIC if was_automatic else imported.algorithm
+
+
+def _patch(mask: BoxedMask) -> Patch:
+    return Patch(mask.box, mask.voxels)
+
+
+def _require_shape(shape: tuple[int, ...], scan: Scan) -> None:
+    if shape != scan.grid.shape:
+        raise UQViewerError(
+            f"The labels have shape {shape} and the scan {scan.grid.shape}; "
+            "export labels with the scan that they were drawn on."
+        )
 
 
 def file_stem(scan: Scan) -> str:
@@ -134,33 +247,3 @@ def file_stem(scan: Scan) -> str:
     if not scan.dicom:
         parts = [re.sub(r"(?i)\.(nii(\.gz)?|nrrd|nhdr|mha|mhd)$", "", identity.description)]
     return "_".join(filter(None, map(safe_name, parts))) or "scan"
-
-
-def maps_named(names: Sequence[str], has_variance: bool) -> list[str]:
-    """The usual two, and these. "all" stands for every map that the model can give."""
-    possible = [n for n in MAP_TITLES if has_variance or n not in VARIANCE_MAPS]
-    for name in names:
-        if name not in ("all", *possible):
-            lack = "needs a model with a variance channel" if name in MAP_TITLES else "is unknown"
-            raise UQViewerError(f"The map {name} {lack}; choose from {', '.join(possible)} or all.")
-    return [name for name in possible if name in (*USUAL_MAPS, *names) or "all" in names]
-
-
-def map_volume(maps: Maps, name: str) -> Floats:
-    plane: Callable[[int], Floats] = getattr(maps, name)
-    return maps.volume(plane)
-
-
-def write_map(path: Path, volume: Floats, scan: Scan, name: str) -> None:
-    write_nifti(path, volume, scan, MAP_TITLES[name], UNCERTAINTY_MAP)
-
-
-def export_maps(folder: Path, scan: Scan, maps: Maps) -> list[str]:
-    """Every map that the model gives, all or none. Returns the files' names."""
-    names = {
-        f"{file_stem(scan)}_{name}.nii.gz": name for name in maps_named(["all"], maps.has_variance)
-    }
-    with staged(folder, retire=list(names)) as scratch:
-        for file_name, name in names.items():
-            write_map(scratch / file_name, map_volume(maps, name), scan, name)
-    return list(names)

@@ -1,121 +1,233 @@
-"""The queue of findings, and what has been done about each."""
+"""The one list of a review's findings, and what has been done about each."""
 
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from enum import StrEnum
+from typing import Any, TypeVar
 
 import numpy as np
 
-from uqviewer.imaging.structures import ModelStructures
+from uqviewer.imaging.boxes import Box, box_shape
+from uqviewer.imaging.masks import BoxedMask, union
+from uqviewer.imaging.structures import ModelStructures, Role, Structure
+from uqviewer.review.edits import Acceptance, Action
 from uqviewer.review.review import Review
-from uqviewer.triage.findings.checks import check_structure
-from uqviewer.triage.findings.finding import Finding
+from uqviewer.review.seen_slices import SeenSlices
+from uqviewer.review.structure_checks import Band, check_own_work, check_shape
+from uqviewer.review.target_ring import TargetRing
+from uqviewer.triage.assessment import Assessment
+from uqviewer.triage.findings.finding import Finding, Kind, place_of
+from uqviewer.triage.findings.flags import flagged_slice_findings
 from uqviewer.triage.profile import Profile
 
 # A dab in a corner of a doubtful region does not deal with it.
 CORRECTED_SHARE = 0.25
+CHANGED_SINCE = "the model was unsure here, and this contour differs from its own"
+Value = TypeVar("Value")
 
 
 class Status(StrEnum):
     OPEN = "open"
     CORRECTED = "corrected"
     ACCEPTED = "accepted"
+    #: A doubt whose slices the user has looked at. A failed check stays open until it is answered.
+    SEEN = "seen"
+    #: A doubt beyond the ring round the target.
+    DISTANT = "far from the target"
+
+
+def acceptance_key(finding_key: str, mask: BoxedMask, box: Box) -> str:
+    """It names the contour in the finding's box too, so an acceptance covers no other contour."""
+    return f"{finding_key}@{zlib.crc32(np.packbits(mask.within(box)).tobytes()):08x}"
 
 
 class FindingQueue:
-    """Doubts come from the prediction and stay. Checks follow the contours, and go when mended."""
+    """Doubts and flags come from the prediction. Checks follow the contours, and go when mended."""
 
-    def __init__(self, review: Review, structures: ModelStructures, profile: Profile) -> None:
-        self._review, self._structures = review, structures
-        self.profile = profile
+    def __init__(
+        self, review: Review, model_structures: ModelStructures, profile: Profile, ring_mm: float
+    ) -> None:
+        self._review, self._of_model = review, dict(enumerate(model_structures, start=1))
+        self.profile, self.ring_mm = profile, ring_mm
+        self.assessment: Assessment | None = None
         self.doubts: list[Finding] = []
-        self.accepted: set[str] = set()
-        self._checks: dict[int, tuple[object, list[Finding]]] = {}
-        self._corrected: dict[Finding, tuple[int, bool]] = {}
+        #: Gives a model's structure's band, by its id.
+        self.band_of: Callable[[int], Band | None] = lambda id: None
+        #: Failed checks from elsewhere, such as those of a prior.
+        self.extra: list[Finding] = []
+        #: Orders the findings by another measure than their weight, such as their effect on a dose.
+        self.rank: Callable[[Finding], Any] | None = None
+        self.seen = SeenSlices(review)
+        self._known: dict[object, tuple[object, Any]] = {}
 
     @property
     def findings(self) -> list[Finding]:
         """Worst first."""
-        labels = range(1, len(self._structures) + 1)
-        checks = [finding for label in labels for finding in self._checked(label)]
-        return sorted(checks + self.doubts, key=lambda finding: -finding.weight)
+        structures, found = self._review.structures, []
+        for structure in structures.values():
+            found += [f for f in self._checked(structure) if self._matters(f, structure)]
+        found += [each for each in self.extra if each.label in structures]
+        doubts = (each for each in (*self.doubts, *self._flags()) if each.label in structures)
+        found += map(self._reworded, doubts)
+        return sorted(found, key=self.rank or (lambda finding: -finding.weight))
 
-    def open_findings(self, label: int | None = None) -> list[Finding]:
+    @property
+    def in_sweep_order(self) -> list[Finding]:
+        """From the feet to the head, which is from the apex to the base."""
+        return sorted(self.findings, key=lambda finding: finding.slice_index)
+
+    @property
+    def ring(self) -> TargetRing:
+        structures = self._review.structures.values()
+        targets = [each.mask for each in structures if each.role is Role.TARGET and not each.recipe]
+        return self._cached(
+            "ring",
+            (targets, self.ring_mm),
+            lambda: TargetRing(union(targets), self._review.grid, self.ring_mm),
+        )
+
+    def open_findings(self, id: int | None = None) -> list[Finding]:
         return [
             finding
             for finding in self.findings
-            if label in (None, finding.label) and self.status(finding) is Status.OPEN
+            if id in (None, finding.label) and self.status(finding) is Status.OPEN
         ]
 
+    def open_slices(self, id: int | None = None) -> list[int]:
+        """The slices that still have an open finding of their own."""
+        local = (each for each in self.open_findings(id) if not each.kind.is_of_whole)
+        return sorted({index for finding in local for index in finding.slices})
+
+    def unseen_slices(self, id: int) -> list[int]:
+        """Near the target: a model's structure's slices, and the empty one beyond each end."""
+        mask = self._review.mask(id)
+        if not (mask and id in self._of_model):
+            return []
+        own = range(mask.box[0].start - 1, mask.box[0].stop + 1)
+        return sorted(set(own).intersection(self.ring.slices) - self.seen.indices)
+
     def status(self, finding: Finding) -> Status:
-        if finding.kind.is_doubt and self._is_corrected(finding):
+        is_doubt = finding.kind.is_doubt
+        if is_doubt and self._per_version("corrected", finding, self._is_corrected):
             return Status.CORRECTED
-        return Status.ACCEPTED if finding.key in self.accepted else Status.OPEN
+        if self._review.accepted and self._acceptance_key(finding) in self._review.accepted:
+            return Status.ACCEPTED
+        if is_doubt and self.seen.indices.issuperset(finding.slices):
+            return Status.SEEN
+        return Status.DISTANT if is_doubt and not self._is_near(finding) else Status.OPEN
 
-    def outcomes(self) -> list[tuple[Finding, str]]:
-        """Every finding, with what was done about it in words."""
-        found = [(finding, "corrected") for finding in self._mended_checks()]
-        for finding in self.findings:
-            status = self.status(finding)
-            partly = status is not Status.CORRECTED and self._was_edited(finding)
-            found.append((finding, f"edited, {status}" if partly else status.value))
-        return found
+    def accept(self, finding: Finding, accepted: bool = True) -> bool:
+        """The contour is right as it stands; or, with False, that is taken back. One undo step."""
+        self._review.begin_edit(Action.ACCEPT)
+        self._review.apply(Acceptance(self._acceptance_key(finding), accepted))
+        return self._review.finish_edit()
 
-    def _was_edited(self, finding: Finding) -> bool:
-        """Whether the contour there differs from the model's."""
-        review, box, label = self._review, finding.box, finding.label
-        if review.base is None:
-            return False
-        changed = (review.base[box] == label) != (review.labels[box] == label)
-        return bool((changed & finding.region).any())
-
-    def next_open(self, after: Finding | None, step: int) -> Finding | None:
-        """Wraps round. From a finding that has left the queue, it starts again at the worst."""
-        findings = self.findings
+    def next_open(self, after: Finding | None, step: int, sweep: bool = False) -> Finding | None:
+        """Wraps round. From a finding that has left the queue, it starts again at the first."""
+        findings = self.in_sweep_order if sweep else self.findings
         keys = [finding.key for finding in findings]
         start = keys.index(after.key) if after and after.key in keys else min(-step, 0)
         ring = (findings[(start + n * step) % len(keys)] for n in range(1, len(keys) + 1))
         return next((finding for finding in ring if self.status(finding) is Status.OPEN), None)
 
-    def _mended_checks(self) -> list[Finding]:
-        """The checks that the model's contours failed, and the present ones do not."""
-        if self._review.base is None:
+    def outcomes(self) -> list[tuple[Finding, str]]:
+        """Every finding, with what was done about it in words."""
+        findings = self.findings
+        found = [(finding, "corrected") for finding in self._mended_checks(findings)]
+        for finding in findings:
+            status = self.status(finding)
+            partly = status is not Status.CORRECTED and self._was_edited(finding)
+            found.append((finding, f"edited, {status}" if partly else status.value))
+        return found
+
+    def _cached(self, name: object, state: object, work: Callable[[], Value]) -> Value:
+        if name not in self._known or self._known[name][0] != state:
+            self._known[name] = state, work()
+        value: Value = self._known[name][1]
+        return value
+
+    def _per_version(self, name: str, finding: Finding, work: Callable[[Finding], Value]) -> Value:
+        state = self._review.versions[finding.label]
+        return self._cached((name, finding.key), state, lambda: work(finding))
+
+    def _checked(self, structure: Structure) -> list[Finding]:
+        review, id = self._review, structure.id
+        of_model = self._of_model.get(id)
+        limits = self.profile.structures[of_model.name] if of_model else None
+        volumes = limits and (limits.min_volume_ml, limits.max_volume_ml)
+
+        def check() -> list[Finding]:
+            band = self.band_of(id) if of_model and review.is_edited(id) else None
+            shape = check_shape(review, structure, of_model, limits)
+            return [*shape, *check_own_work(review, structure, band)]
+
+        return self._cached(("checks", id), (review.versions[id], volumes, self.band_of), check)
+
+    def _matters(self, finding: Finding, structure: Structure) -> bool:
+        is_organ_cut_off = finding.kind is Kind.CUT_OFF and structure.role is not Role.TARGET
+        return not is_organ_cut_off or self._is_near(finding)
+
+    def _flags(self) -> list[Finding]:
+        assessment = self.assessment
+        if not assessment:
             return []
-        present = {(finding.kind, finding.label, finding.slices) for finding in self.findings}
-        return [
-            finding
-            for label in range(1, len(self._structures) + 1)
-            for finding in self._check(label, of_model=True)
-            if not any(
-                (kind, other) == (finding.kind, label) and set(slices) & set(finding.slices)
-                for kind, other, slices in present
-            )
-        ]
+        masks = {id: self._review.model_mask(id) for id in self._of_model}
+        flagged = [each.flagged_slices for each in assessment.structures.values()]
+        return self._cached(
+            "flags",
+            (flagged, masks, self.doubts),
+            lambda: flagged_slice_findings(assessment, masks, self.doubts, self._review.grid),
+        )
 
-    def _checked(self, label: int) -> list[Finding]:
-        limits = self.profile.structures[self._structures[label - 1].name]
-        state = self._review.versions[label], limits.min_volume_ml, limits.max_volume_ml
-        known = self._checks.get(label)
-        # Half a stroke is not worth checking, and would be kept as if it were the whole.
-        if not known or (known[0] != state and not self._review.is_editing):
-            known = self._checks[label] = state, self._check(label)
-        return known[1]
+    def _reworded(self, doubt: Finding) -> Finding:
+        """A doubt describes the model's contour, and would mislead beside another."""
 
-    def _check(self, label: int, of_model: bool = False) -> list[Finding]:
-        review, name = self._review, self._structures[label - 1].name
-        labels = review.base if of_model and review.base is not None else review.labels
-        limits = self.profile.structures[name]
-        return check_structure(labels, review.grid, label, name, limits, review.box(label))
+        def reword() -> Finding:
+            place = place_of(self._review.structures[doubt.label].name, doubt.box)
+            matter = CHANGED_SINCE if self._was_edited(doubt) else doubt.matter
+            same = (place, matter) == (doubt.place, doubt.matter)
+            return doubt if same else replace(doubt, place=place, matter=matter)
+
+        state = doubt, self._review.versions[doubt.label]
+        return self._cached(("wording", doubt.key), state, reword)
+
+    def _acceptance_key(self, finding: Finding) -> str:
+        mask = self._review.mask(finding.label)
+        return self._per_version("key", finding, lambda f: acceptance_key(f.key, mask, f.box))
+
+    def _is_near(self, finding: Finding) -> bool:
+        ring, voxels = self.ring, np.broadcast_to(finding.region, box_shape(finding.box))
+        return self._cached(("near", finding.key), ring, lambda: ring.reaches(voxels, finding.box))
+
+    def _was_edited(self, finding: Finding) -> bool:
+        """Whether the contour there differs from the model's."""
+        review, box, id = self._review, finding.box, finding.label
+        if not review.has_model or review.model_mask(id) is review.mask(id):
+            return False
+        changed = review.model_mask(id).within(box) != review.mask(id).within(box)
+        return bool((changed & finding.region).any())
 
     def _is_corrected(self, finding: Finding) -> bool:
-        version = self._review.versions[finding.label]
-        known = self._corrected.get(finding)
-        if not known or known[0] != version:
-            planes = (self._review.decided(n, finding.label, True) for n in finding.slices)
-            settled = sum(
-                np.count_nonzero(plane[finding.box[1:]] & finding.region)
-                for plane in planes
-                if plane is not None
-            )
-            size = np.count_nonzero(finding.region) * len(finding.slices)
-            corrected = bool(settled >= CORRECTED_SHARE * size) and self._was_edited(finding)
-            known = self._corrected[finding] = version, corrected
-        return known[1]
+        if not self._was_edited(finding):
+            return False
+        decided = self._review.decided(finding.label, finding.box, aimed_only=True) & finding.region
+        size = np.count_nonzero(finding.region) * len(finding.slices)
+        return bool(np.count_nonzero(decided) >= CORRECTED_SHARE * size)
+
+    def _mended_checks(self, present: Sequence[Finding]) -> Iterable[Finding]:
+        """The checks that the model's contours failed, and the present ones do not."""
+        review = self._review
+        for id, of_model in self._of_model.items():
+            if not (review.has_model and id in review.structures):
+                continue
+            drawn = replace(review.structures[id], mask=review.model_mask(id))
+            for failed in check_shape(
+                review, drawn, of_model, self.profile.structures[of_model.name]
+            ):
+                if self._matters(failed, drawn) and not any(
+                    (each.kind, each.label) == (failed.kind, id)
+                    and set(each.slices) & set(failed.slices)
+                    for each in present
+                ):
+                    yield failed

@@ -1,27 +1,36 @@
 """Everything known about one scan under review."""
 
-import hashlib
-import json
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from uqviewer.adaptation.prior_use import PriorUse
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.agreement import added_path_length_mm, surface_dice
-from uqviewer.imaging.boxes import is_empty
-from uqviewer.imaging.counting import counted
+from uqviewer.formats.contours.reviewer import checked_reviewer
+from uqviewer.imaging.agreement import surface_dice
+from uqviewer.imaging.boxes import grown
+from uqviewer.imaging.counting import counted, numbered_slices
+from uqviewer.imaging.masks import BoxedMask, union
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import ModelStructures
+from uqviewer.imaging.structures import ModelStructures, Role
 from uqviewer.inference.prediction import Prediction
+from uqviewer.review.approval import Approval, Signature, login_name, now
+from uqviewer.review.edits import Action
 from uqviewer.review.finding_queue import FindingQueue
-from uqviewer.review.review import Approval, Review, now
-from uqviewer.review.summary import EditSize, ReviewSummary, StructureSummary
+from uqviewer.review.review import Review
+from uqviewer.review.seen_slices import SeenSlices
+from uqviewer.review.snapshot import RecordSnapshot
+from uqviewer.review.state import ReviewState
+from uqviewer.review.summary import EditSize, ReviewSummary, edit_size
+from uqviewer.review.template import starting_set
+from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment, assess
 from uqviewer.triage.findings.doubts import find_doubts
-from uqviewer.triage.findings.finding import TARGET_LABEL, Finding, middle
+from uqviewer.triage.findings.finding import Finding, middle
 from uqviewer.triage.profile import Profile
 from uqviewer.triage.verdict import Level
 
@@ -32,62 +41,76 @@ SURFACE_TOLERANCE_MM = 2.0
 FOREIGN_CONCERN = "The scan is out of distribution."
 
 
-def voxels_sha256(scan: Scan) -> str:
-    return hashlib.sha256(np.ascontiguousarray(scan.voxels, "<f4").data).hexdigest()
-
-
 def review_key(scan: Scan, structure_names: Iterable[str]) -> str:
     """The same for this image of this patient, whatever the file, weights or profile."""
-    grid, identity = scan.grid, scan.identity
-    place = np.rint(grid.affine * 1000).astype(int).tolist()
-    who = identity.patient_id or identity.patient_name
-    facts = json.dumps([voxels_sha256(scan), grid.shape, place, who, list(structure_names)])
-    return hashlib.sha256(facts.encode()).hexdigest()
+    identity = scan.identity
+    return scan.ref.digest(identity.patient_id or identity.patient_name, list(structure_names))
 
 
 class ReviewRecord:
     """`default_profile` holds the limits as they were set; `profile`, as the user moved them."""
 
-    def __init__(self, scan: Scan, structures: ModelStructures, profile: Profile) -> None:
-        self.scan, self.structures = scan, structures
+    def __init__(
+        self,
+        scan: Scan,
+        model_structures: ModelStructures,
+        profile: Profile,
+        site: Site | None = None,
+    ) -> None:
+        self.scan, self.model_structures, self.site = scan, model_structures, site or Site()
         self.default_profile = self.profile = profile
-        self.review = Review(scan.grid)
-        self.finding_queue = FindingQueue(self.review, structures, profile)
         self.prediction: Prediction | None = None
         self.assessment: Assessment | None = None
+        #: What was done with the patient's prior, if there is one.
+        self.prior: PriorUse | None = None
         self.started = now()
         self.seconds = 0.0
         self._last_action: float | None = None
-        self._sizes: dict[int, tuple[int, EditSize]] = {}
+        self._use(Review(scan.grid, starting_set(model_structures, self.site)))
 
-    @property
-    def labels(self) -> range:
-        return range(1, len(self.structures) + 1)
+    def restore(self, state: ReviewState, seen_slices: Iterable[int] = ()) -> None:
+        """Take a stored review's contours. Raises ValueError if its parts do not agree."""
+        self._use(Review.from_state(state))
+        self.finding_queue.seen = SeenSlices(self.review, seen_slices)
+
+    def _use(self, review: Review) -> None:
+        self.review, ring_mm = review, self.site.review.ring_mm
+        self.finding_queue = FindingQueue(review, self.model_structures, self.profile, ring_mm)
 
     @cached_property
     def key(self) -> str:
-        return review_key(self.scan, (structure.name for structure in self.structures))
+        return review_key(self.scan, (structure.name for structure in self.model_structures))
 
     @property
     def has_work(self) -> bool:
-        """Whether a new prediction could change something that the user has settled."""
+        """Whether the user has decided anything that a new prediction could change."""
         review = self.review
-        return bool(
-            review.history or review.approvals or review.locked or self.finding_queue.accepted
-        )
+        edits = any(edit.action is not Action.CARRY for edit in review.history)
+        return bool(edits or review.approvals or review.locked or review.accepted)
+
+    @property
+    def target(self) -> BoxedMask:
+        structures = self.review.structures.values()
+        return union(s.mask for s in structures if s.role is Role.TARGET and not s.recipe)
+
+    @property
+    def is_approved(self) -> bool:
+        """Whether every structure has all the signatures that it needs."""
+        return self.review.state().is_approved
 
     @property
     def _is_foreign(self) -> bool:
         return bool(self.assessment and self.assessment.verdict.level is Level.OUT_OF_DISTRIBUTION)
 
-    def name(self, label: int) -> str:
-        return self.structures[label - 1].name
+    def name(self, id: int) -> str:
+        return self.review.structures[id].name
 
     def take_prediction(
         self, prediction: Prediction, profile: Profile, doubts: list[Finding] | None = None
     ) -> None:
         """Lay it underneath the edits. `doubts` are its own, if they have been found already."""
         self.review.start_from(prediction.labels)
+        self.finding_queue.seen = SeenSlices(self.review)
         self.attach(prediction, profile, doubts)
 
     def attach(
@@ -103,128 +126,121 @@ class ReviewRecord:
     def set_profile(self, profile: Profile) -> None:
         self.assessment = assess(self.prediction, profile) if self.prediction else None
         self.profile = self.finding_queue.profile = profile
+        self.finding_queue.assessment = self.assessment
         if self._is_foreign:
-            for label, approval in self.review.approvals.items():
+            for id, approval in list(self.review.approvals.items()):
                 if FOREIGN_CONCERN not in approval.concerns:
-                    self.review.withdraw_approval(label)
-
-    def moved_thresholds(self) -> dict[str, float]:
-        moved, default = self.profile, self.default_profile
-        found = {
-            f"{name} slices": limits.slice_threshold
-            for name, limits in moved.structures.items()
-            if limits.slice_threshold != default.structures[name].slice_threshold
-        }
-        if any(
-            getattr(moved, n) != getattr(default, n) for n in ("pixel_measure", "pixel_threshold")
-        ):
-            found[f"pixels, {moved.pixel_measure.replace('_', ' ')}"] = moved.pixel_threshold
-        return found
+                    self.review.withdraw_approval(id)
 
     def note_action(self, clock_seconds: float) -> None:
         if self._last_action is not None:
             self.seconds += min(clock_seconds - self._last_action, LONGEST_LOOK_SECONDS)
         self._last_action = clock_seconds
 
-    def concerns(self, label: int) -> list[str]:
+    def concerns(self, id: int) -> list[str]:
         """What stands against approving a structure. With any, approval needs a reason."""
-        found = []
+        found, name = [], self.name(id)
         if self._is_foreign:
             found.append(FOREIGN_CONCERN)
-        if self.review.base is not None and not self.prediction:
+        if self.review.has_model and not self.prediction:
             found.append("The model's verdict and doubts are not available.")
-        if count := len(self.finding_queue.open_findings(label)):
-            found.append(f"{self.name(label)} has {counted(count, 'open finding')}.")
+        if count := len(self.finding_queue.open_findings(id)):
+            found.append(f"{name} has {counted(count, 'open finding')}.")
+        if unseen := self.finding_queue.unseen_slices(id):
+            found.append(f"{name} has not been seen on {numbered_slices(unseen)}.")
         return found
 
-    def approve(self, labels: Collection[int], reviewer: str, reason: str = "") -> None:
-        """All of them, or none."""
-        self.review.finish_edit()
-        reviewer, reason = reviewer.strip(), reason.strip()
-        if not reviewer:
-            raise UQViewerError("An approval is by name; give the reviewer's.")
-        concerns = {label: tuple(self.concerns(label)) for label in labels}
-        if not reason and (first := next(filter(None, concerns.values()), None)):
-            raise UQViewerError(f"{first[0].removesuffix('.')}; give a reason to approve anyway.")
-        for label, against in concerns.items():
-            self.review.approve(label, Approval(reviewer, now(), reason, against))
+    def approve(self, ids: Collection[int], reviewer: str, reason: str = "") -> None:
+        """All of them, or none. One that awaits a second signer gets this as that signature."""
+        review = self.review
+        review.finish_edit()
+        signature, reason = (
+            Signature(checked_reviewer(reviewer), now(), login_name()),
+            reason.strip(),
+        )
+        approvals = {id: self._signed(id, signature, reason) for id in ids}
+        for id, approval in approvals.items():
+            review.approve(id, approval)
 
-    def edit_size(self, label: int) -> EditSize:
-        review, known = self.review, self._sizes.get(label)
-        if not known or known[0] != review.versions[label]:
-            final = review.labels[review.box(label)] == label
-            drawn = np.zeros_like(final)
-            if review.base is not None:
-                drawn = review.base[review.box(label)] == label
-            voxel_ml = review.grid.voxel_ml
-            size = EditSize(
-                volume_ml=review.volume_ml(label),
-                origin=review.origin(label),
-                model_volume_ml=None if review.base is None else drawn.sum() * voxel_ml,
-                changed_ml=np.count_nonzero(drawn != final) * voxel_ml,
-                added_path_length_mm=added_path_length_mm(drawn, final, review.grid.spacing_mm),
+    def _signed(self, id: int, signature: Signature, reason: str) -> Approval:
+        structure, first = self.review.structures[id], self.review.approvals.get(id)
+        if first and first.is_complete:
+            return first
+        if first:
+            if _name_words(first.reviewer) == _name_words(signature.reviewer):
+                raise UQViewerError(
+                    f"{structure.name} needs a second signer; somebody else must sign."
+                )
+            return replace(first, second=signature)
+        is_a_point = bool(structure.imported and structure.imported.original)
+        if structure.required and not (structure.mask or is_a_point):
+            raise UQViewerError(f"The site requires {structure.name}; draw or import it first.")
+        concerns = tuple(self.concerns(id))
+        if concerns and not reason:
+            raise UQViewerError(
+                f"{concerns[0].removesuffix('.')}; give a reason to approve anyway."
             )
-            known = self._sizes[label] = review.versions[label], size
-        return known[1]
+        return Approval(
+            **vars(signature),
+            reason=reason,
+            concerns=concerns,
+            needs_second=self.site.review.second_signer,
+        )
 
-    def surface_dice(self, label: int) -> float:
+    def edit_size(self, id: int) -> EditSize:
+        return edit_size(self.review.state(), self.review.structures[id])
+
+    def surface_dice(self, id: int) -> float:
         """Between the model's contour and the present one. NaN if there is nothing to compare."""
-        review, box = self.review, self.review.box(label)
-        if review.base is None:
+        review = self.review
+        if not (review.has_model and review.has_label(id)):
             return math.nan
-        drawn, final = (labels[box] == label for labels in (review.base, review.labels))
+        box = grown(review.box(id), (1, 1, 1), review.grid.shape)
+        drawn, final = review.model_mask(id).within(box), review.mask(id).within(box)
         return surface_dice(drawn, final, review.grid.spacing_mm, SURFACE_TOLERANCE_MM)
 
     def key_slices(self, most: int) -> list[int]:
         """The target's middle, the slices that were changed most, and those of the worst doubts."""
-        review, plane = self.review, math.prod(self.review.grid.shape[1:])
-        box = review.box(TARGET_LABEL)
-        changed = Counter[int]()
-        for edit in review.done:
-            changed.update(dict(enumerate(np.bincount(edit.voxels // plane).tolist())))
+        review, changed = self.review, Counter[int]()
+        for id, structure in review.structures.items():
+            if not structure.recipe and review.is_edited(id):
+                mask = review.unedited_mask(id) ^ structure.mask
+                counts = np.count_nonzero(mask.voxels, axis=(1, 2)).tolist()
+                changed.update(dict(enumerate(counts, start=mask.box[0].start)))
         ranked = [
-            review.grid.shape[0] // 2 if is_empty(box) else middle(box),
+            middle(self.target.box) if self.target else review.grid.shape[0] // 2,
             *(index for index, _ in (+changed).most_common()),
             *(finding.slice_index for finding in self.finding_queue.doubts),
         ]
         return sorted(list(dict.fromkeys(ranked))[:most])
 
-    def volume_interval_ml(self, label: int) -> tuple[float, float] | None:
+    def volume_interval_ml(self, id: int) -> tuple[float, float] | None:
         """Between which 95% of the passes drew the structure."""
-        if not self.prediction:
+        if not (self.prediction and self.review.has_label(id)):
             return None
-        low, high = np.percentile(self.prediction.pass_volumes_ml[label - 1], (2.5, 97.5))
+        low, high = np.percentile(self.prediction.pass_volumes_ml[id - 1], (2.5, 97.5))
         return float(low), float(high)
 
-    def summary(self) -> ReviewSummary:
-        identity, prediction = self.scan.identity, self.prediction
-        still_open = [finding.label for finding in self.finding_queue.open_findings()]
-        return ReviewSummary(
-            key=self.key,
-            started=self.started,
-            time=now(),
-            patient_name=identity.patient_name,
-            patient_id=identity.patient_id,
-            acquired=identity.acquired,
-            description=identity.description,
-            synthetic=identity.synthetic,
-            source=identity.source,
-            series_id=identity.series_id,
-            model_name=prediction.model.name if prediction else None,
-            model_sha256=prediction.model.weights_sha256 if prediction else None,
-            verdict=self.assessment.verdict.level if self.assessment else None,
-            undecided_mi=prediction.undecided_mi if prediction else None,
-            mean_mi=prediction.mean_mi if prediction else None,
-            profile_name=self.profile.title,
-            moved_thresholds=self.moved_thresholds(),
-            review_seconds=self.seconds,
-            edits=len(self.review.done),
-            structures={
-                self.name(label): StructureSummary(
-                    **dict(self.edit_size(label)),
-                    approval=self.review.approvals.get(label),
-                    open_findings=still_open.count(label),
-                )
-                for label in self.labels
-            },
+    def snapshot(self) -> RecordSnapshot:
+        return RecordSnapshot(
+            self.key,
+            self.scan,
+            self.model_structures,
+            self.review.state(),
+            self.prediction,
+            self.default_profile,
+            self.profile,
+            self.prior,
+            self.finding_queue.seen.indices,
+            self.started,
+            self.seconds,
+            self.assessment.verdict.level if self.assessment else None,
+            Counter(finding.label for finding in self.finding_queue.open_findings()),
         )
+
+    def summary(self) -> ReviewSummary:
+        return self.snapshot().summary()
+
+
+def _name_words(reviewer: str) -> set[str]:
+    return set("".join(c if c.isalnum() else " " for c in reviewer.casefold()).split())

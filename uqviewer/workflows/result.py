@@ -4,19 +4,26 @@ import json
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from uqviewer.formats.contours.regions import AUTOMATIC
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
 from uqviewer.imaging.arrays import Floats
 from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Prediction
-from uqviewer.review.export import MAP_TITLES, Export, map_volume, maps_named, remarks_on, write_map
+from uqviewer.review.edits import Action
+from uqviewer.review.export import STRUCTURES_FOLDER, Export, mask_file_names
+from uqviewer.review.map_export import MAP_TITLES, map_volume, maps_named, write_map
+from uqviewer.review.membership import adopt
+from uqviewer.review.review import Review
+from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment
 from uqviewer.triage.provenance import Provenance
@@ -45,6 +52,23 @@ class Result:
     inference_seconds: float
     #: The settings that it is saved with, unless others are given.
     site: Site = field(default_factory=Site, repr=False)
+    #: From a prior. They take the place of the model's structures, or join them.
+    carried: Sequence[Structure] = field(default=(), repr=False)
+
+    def review(self, site: Site | None = None) -> Review:
+        """A new review of the whole structure set: the model's, carried, template and derived."""
+        review = Review(
+            self.scan.grid, starting_set(self.prediction.model.structures, site or self.site)
+        )
+        review.start_from(self.prediction.labels)
+        if self.carried:
+            adopt(review, self.carried, Action.CARRY)
+        return review
+
+    @cached_property
+    def structures(self) -> dict[str, Structure]:
+        """The whole structure set, by name."""
+        return {each.name: each for each in self.review().structures.values()}
 
     @property
     def provenance(self) -> Provenance:
@@ -62,36 +86,41 @@ class Result:
         """Write all of the files or none. `formats` and `maps` add to the NIfTI files."""
         model, site = self.prediction.model, site or self.site
         require_site_fits(site, model)
-        kinds = dict.fromkeys([Format.NIFTI, *map(Format.named, formats)])
+        kinds = [
+            kind for kind in dict.fromkeys(map(Format.named, formats)) if kind is not Format.NIFTI
+        ]
         names = maps_named(maps, self.prediction.maps.has_variance)
-        export = Export(
-            self.scan,
-            self.prediction.labels,
-            model.structures,
-            remarks_on(self.assessment.verdict, model.name),
-            dict.fromkeys(range(1, len(model.structures) + 1), AUTOMATIC),
+        export, _ = Export.of_review(
+            self.scan, self.review(site), model, self.assessment.verdict, self.provenance.text
         )
+        earlier = _earlier_masks(Path(folder))
         with (
-            staged(Path(folder), overwrite, retire=RESULT_FILES) as scratch,
+            staged(Path(folder), overwrite, retire=[*RESULT_FILES, *earlier]) as scratch,
             ThreadPoolExecutor(1) as beside,
         ):
             # Compression lets other threads run, so the maps are written beside the masks.
             mapping = beside.submit(self._write_maps, scratch, names)
+            export.write_label_maps(scratch, site)
             for kind in kinds:
                 export.write(scratch / kind.file_name, kind, site)
             mapping.result()
-            summary = json.dumps(self.summary(), indent=2, allow_nan=False)
+            summary = json.dumps(self._summary(export.structures), indent=2, allow_nan=False)
             (scratch / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json. Slices are in the order of labels.nii.gz."""
+        return self._summary(list(self.structures.values()))
+
+    def _summary(self, structure_set: Sequence[Structure]) -> dict[str, Any]:
+        volumes_ml = {each.id: each.mask.count * self.scan.grid.voxel_ml for each in structure_set}
+        files = mask_file_names(structure_set)
         prediction, profile = self.prediction, self.assessment.profile
         axis, direction = self.scan.to_file_order.moves[0]
         file_order = range(self.scan.grid.shape[0])[::direction]
         structures = {
             name: {
                 "label": label,
-                "volume_ml": structure.volume_ml,
+                "volume_ml": volumes_ml[label],
                 "volume_interval_ml": np.percentile(
                     prediction.pass_volumes_ml[label - 1], INTERVAL
                 ).tolist(),
@@ -122,6 +151,16 @@ class Result:
             # NIfTI counts its axes in the opposite order.
             "slice_axis": 2 - axis,
             "structures": structures,
+            "structure_set": [
+                {
+                    "name": each.name,
+                    "role": each.role.value,
+                    "source": each.source.value,
+                    "volume_ml": volumes_ml[each.id],
+                    "file": file,
+                }
+                for each, file in zip(structure_set, files, strict=True)
+            ],
         }
 
     def _write_maps(self, folder: Path, names: Sequence[str]) -> None:
@@ -129,6 +168,14 @@ class Result:
         for name in names:
             volume = made[name] if name in made else map_volume(self.prediction.maps, name)
             write_map(folder / f"{name}.nii.gz", volume, self.scan, name)
+
+
+def _earlier_masks(folder: Path) -> list[str]:
+    """The files under structures/ that a result there wrote. Any others are the user's own."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        listed = json.loads((folder / SUMMARY_FILE).read_bytes())["structure_set"]
+        return [f"{STRUCTURES_FOLDER}/{Path(each['file']).name}" for each in listed]
+    return []
 
 
 def _series(scan: Scan) -> dict[str, str]:

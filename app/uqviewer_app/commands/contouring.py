@@ -15,7 +15,7 @@ from uqviewer_app.commands.options import (
 )
 
 if TYPE_CHECKING:
-    from uqviewer.api import Segmenter
+    from uqviewer.workflows.contouring import Segmenter
     from uqviewer.workflows.result import Result
 
 
@@ -104,8 +104,8 @@ def segment(options: Namespace) -> None:
 
 
 def segmenter_for(options: Namespace) -> "Segmenter":
-    from uqviewer.api import Segmenter
-    from uqviewer.review.export import maps_named
+    from uqviewer.review.map_export import maps_named
+    from uqviewer.workflows.contouring import Segmenter
 
     made = Segmenter(
         options.model, options.profile, options.passes, options.seed, options.device, options.site

@@ -117,7 +117,7 @@ class Exporter(QObject):
         dialog.open()
 
     def _ask_for_folder(self, snapshot: Snapshot) -> None:
-        from uqviewer.review.export import export_maps
+        from uqviewer.review.map_export import export_maps
 
         scan, prediction = snapshot[0].scan, self._session.prediction
 

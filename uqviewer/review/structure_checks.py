@@ -1,0 +1,49 @@
+"""Which checks apply to which of a review's structures."""
+
+from collections.abc import Iterator
+
+from uqviewer.imaging.masks import BoxedMask, union
+from uqviewer.imaging.structures import ModelStructure, Source, Structure
+from uqviewer.review.review import Review
+from uqviewer.triage.findings import checks, own_work
+from uqviewer.triage.findings.finding import Finding, Kind
+from uqviewer.triage.profile import StructureLimits
+
+#: The inner and the outer limit of where the model expects a structure's edge.
+Band = tuple[BoxedMask, BoxedMask]
+
+
+def check_shape(
+    review: Review,
+    structure: Structure,
+    of_model: ModelStructure | None,
+    limits: StructureLimits | None,
+) -> Iterator[Finding]:
+    """Only of the model's structures: any other may be a point, a body outline or some seeds."""
+    expected = bool(of_model and not of_model.optional)
+    if not structure.mask:
+        if structure.required or expected:
+            yield checks.missing(structure, review.grid)
+    elif of_model:
+        yield from checks.check_parts(structure, review.grid, of_model.paired)
+        if expected:
+            yield from checks.check_cut_off(structure, review.grid)
+        if expected and limits:
+            yield from checks.check_volume(structure, review.grid, limits)
+
+
+def check_own_work(review: Review, structure: Structure, band: Band | None) -> Iterator[Finding]:
+    """Of what has changed since the contour was predicted, imported or carried."""
+    before, grid = review.unedited_mask(structure.id), review.grid
+    if structure.recipe or not structure.mask or before == structure.mask:
+        return
+    changed = before ^ structure.mask
+    neighbours = union(map(review.mask, review.rivals(structure.id)))
+    yield from own_work.check_holes(structure, changed, neighbours, grid)
+    yield from own_work.check_steps(structure, changed, grid)
+    yield from own_work.check_volume_change(structure, before, grid)
+    if band and band[1] and structure.source is Source.MODEL:
+        yield from own_work.check_against_band(structure, changed, *band, grid)
+    if not structure.is_of_model and structure.source is Source.DRAWN:
+        found = checks.check_parts(structure, grid)
+        yield from (each for each in found if each.kind is Kind.SKIPPED_SLICE)

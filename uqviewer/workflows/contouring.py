@@ -1,0 +1,82 @@
+"""Contouring a scan without a window."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from uqviewer.formats.contours.context import require_dicom
+from uqviewer.formats.study import open_study
+from uqviewer.imaging.scan import Scan
+from uqviewer.inference.prediction import Sampling
+from uqviewer.selection.companions import find_companions, load_scan
+from uqviewer.selection.suitability import choose_series
+from uqviewer.settings import Site
+from uqviewer.triage.assessment import assess
+from uqviewer.workflows.configuration import Models, PathLike, configure
+from uqviewer.workflows.result import Result
+
+if TYPE_CHECKING:
+    from uqviewer.inference.predictor import Predictor
+
+#: Hears the finished fraction, and may raise to cancel.
+Progress = Callable[[float], None]
+
+
+class Segmenter:
+    """A model that is loaded once, when it is first needed, for any number of scans."""
+
+    def __init__(
+        self,
+        model: Models = None,
+        profile: PathLike | None = None,
+        passes: int = Sampling.passes,
+        seed: int = Sampling.seed,
+        device: str = "auto",
+        site: Site | PathLike | None = None,
+    ) -> None:
+        self.sampling = Sampling(passes, seed)
+        self.configuration = configure(model, profile, site)
+        self.model, self.profile = self.configuration.model, self.configuration.profile
+        self._device = device
+
+    @cached_property
+    def predictor(self) -> "Predictor":
+        from uqviewer.inference.predictor import Predictor
+
+        return Predictor(self.model, self._device)
+
+    def segment(
+        self, scan: Scan | Callable[[], Scan], progress: Progress = lambda fraction: None
+    ) -> Result:
+        """`scan` may be a function that reads one, which then runs while the model loads."""
+        started = time.perf_counter()
+        with ThreadPoolExecutor(1) as beside:
+            reading = beside.submit(scan if callable(scan) else lambda: scan)
+            predictor = self.predictor
+            loaded = reading.result()
+        ready = time.perf_counter()
+        prediction = predictor.predict(loaded, self.sampling, progress)
+        entropy = prediction.maps.entropy_volume()
+        information = prediction.maps.mutual_information_volume()
+        seconds = (ready - started, time.perf_counter() - ready)
+        assessment = assess(prediction, self.profile)
+        site = self.configuration.site
+        return Result(loaded, prediction, assessment, entropy, information, *seconds, site)
+
+    def reader(
+        self,
+        path: PathLike,
+        series: str | int | None = None,
+        companions: Sequence[str | int] = (),
+        for_dicom: bool = False,
+    ) -> Callable[[], Scan]:
+        """Choose the series now, refusing what its headers rule out, and read it later."""
+        study, wanted = open_study(path), self.model.settings.input
+        chosen = choose_series(study, wanted, series)
+        source = chosen.usable_source()
+        find_companions(study, chosen, wanted, companions)
+        if for_dicom:
+            require_dicom(source.dicom() if source.dicom else None)
+        return partial(load_scan, study, chosen, wanted, companions)
