@@ -105,10 +105,22 @@ class Session(QObject):
         return bool(self.autosave.problem and self.review and self.review.has_unexported_edits)
 
     @property
+    def work_at_risk(self) -> bool:
+        return self.edits_at_risk
+
+    @property
     def is_up_to_date(self) -> bool:
         """Whether the prediction is that of the chosen model."""
         weights = self.model.settings.weights_sha256
         return bool(self.prediction and self.prediction.model.weights_sha256 == weights)
+
+    def note(self, text: str) -> None:
+        """Make a passing remark. One that ends in an ellipsis stays until the next."""
+        self.noted.emit(text)
+
+    def refuse(self, title: str, text: str) -> None:
+        """Show a message that must be read."""
+        self.refused.emit(title, text)
 
     def open(self, scan: Scan) -> bool:
         """With its stored review, if there is one. Returns whether the scan is now open."""
