@@ -1,7 +1,7 @@
 """DVHs against exact answers, Eclipse's curves and dicompyler-core, in one run.
 
 Run `python -m tests.benchmarks.dvh` with the `benchmark` extra installed. `--search` tries each of
-dicompyler-core's settings, which takes many minutes.
+dicompyler-core's settings, which takes two minutes.
 """
 
 import argparse
@@ -25,9 +25,9 @@ from tests.support.dose import (
 from uqviewer import api
 
 #: (samples along a dose pixel, planes added between two contours, cut to the structure)
-PEER_SETTINGS = list(product((1, 2, 4, 8), (0, 1, 2), (False, True)))
-# What `--search` found.
-MOST_ACCURATE = (8, 2)
+PEER_SETTINGS = list(product((1, 2, 4), (0, 1, 2), (False, True)))
+# Its default, and what `--search` found: the most figures within 3%, and the least mean error.
+CHOSEN_SETTINGS = [(1, 0, False), (2, 0, False), (2, 2, False)]
 
 
 def ours(contours, dose):
@@ -88,7 +88,7 @@ def eclipse():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--search", action="store_true")
-    settings = PEER_SETTINGS if parser.parse_args().search else [(1, 0, False), MOST_ACCURATE]
+    settings = PEER_SETTINGS if parser.parse_args().search else CHOSEN_SETTINGS
     warnings.simplefilter("ignore")
     logging.disable()
     eclipse()

@@ -8,7 +8,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.imaging.agreement import volume_dice as dice
 from uqviewer.imaging.resampling import Resampler, regrid
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference import archive, network_runner
+from uqviewer.inference import archive
 from uqviewer.inference.devices import choose_device, fast_dtype
 from uqviewer.inference.prediction import Sampling
 from uqviewer.inference.predictor import Predictor
@@ -133,17 +133,6 @@ def test_bfloat16_is_not_emulated(monkeypatch):
 def test_auto_takes_a_gpu_when_there_is_one(monkeypatch, available, chosen):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
     assert choose_device("auto").type == chosen
-
-
-def test_a_failing_gpu_hands_over_to_the_cpu_and_says_so(monkeypatch, model, pelvis, prediction):
-    # The meta device holds no data, so sampling on it fails as a broken GPU does.
-    monkeypatch.setattr(network_runner, "choose_device", lambda name: torch.device("meta"))
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**30, 2**30))
-    fallen = Predictor(model, "auto").predict(pelvis)
-    assert fallen.device == f"{prediction.device}, after the GPU failed"
-    assert np.array_equal(fallen.labels, prediction.labels)
-    with pytest.raises(UQViewerError, match="The GPU failed"):
-        Predictor(model, "cuda").predict(pelvis)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import entr, softmax
 
+from uqviewer.inference.devices import Batching
 from uqviewer.inference.measures import binary_entropy, class_entropy, predictive_entropy
 from uqviewer.inference.prediction import KEPT_PASSES
 from uqviewer.inference.preprocessing import context_slices, prepare
@@ -73,7 +74,7 @@ def job(model, pelvis):
 
 
 def sample(network, image, context, masks, progress=lambda fraction: None, batch_size=None):
-    sampler = Sampler(network, image, context, batch_size)
+    sampler = Sampler(network, image, context, Batching.on(torch.device("cpu"), batch_size))
     return sampler.sample(sampler.scout(masks, progress), masks, progress, everywhere=True)
 
 

@@ -1,6 +1,7 @@
-"""Choosing the processor and the number format."""
+"""Choosing the processor, the number format, and how much to compute at once."""
 
 import os
+from typing import NamedTuple
 
 import torch
 
@@ -10,15 +11,37 @@ from uqviewer.errors import UQViewerError
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**18, 2**23
 # Above what the widest network and the statistics hold at once.
 GPU_BYTES_PER_PIXEL = 1024
+GPU_SLAB_SLICES = 8
+# No slice is smaller, so halving the batch further would save nothing.
+FEWEST_PIXELS = 2**12
 
 
-def batch_pixels(device: torch.device) -> int:
-    """How many pixels, over all passes, to compute at once."""
-    if device.type == "cpu":
-        return CPU_BATCH_PIXELS
-    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    free = torch.cuda.mem_get_info(device)[0] + cached
-    return min(GPU_BATCH_PIXELS, free // GPU_BYTES_PER_PIXEL)
+class Batching(NamedTuple):
+    #: How many pixels, over all slices and passes, to compute at once.
+    pixels: int
+    #: Whether to stack whole slices into batches that all have one shape, as a GPU wants. cuDNN
+    #: makes a plan for each shape, which takes longer than computing the empty parts of a slice.
+    uniform: bool
+    #: If given, how many passes of single slices to compute at once, whatever their size.
+    size: int | None = None
+
+    @classmethod
+    def on(cls, device: torch.device, size: int | None = None) -> "Batching":
+        if device.type == "cpu":
+            return cls(CPU_BATCH_PIXELS, False, size)
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        room = (torch.cuda.mem_get_info(device)[0] + cached) // GPU_BYTES_PER_PIXEL
+        # A power of two, so that a little more or less free memory leaves the shapes as they are.
+        return cls(min(GPU_BATCH_PIXELS, 2 ** (max(room, 1).bit_length() - 1)), True, size)
+
+    def halved(self) -> "Batching | None":
+        """None if there is nothing left to save."""
+        if self.size:
+            return self._replace(size=self.size // 2) if self.size > 1 else None
+        return self._replace(pixels=self.pixels // 2) if self.pixels > FEWEST_PIXELS else None
+
+    def count(self, pixels_each: int) -> int:
+        return self.size or max(1, self.pixels // pixels_each)
 
 
 def choose_device(name: str) -> torch.device:

@@ -12,7 +12,7 @@ from uqviewer.imaging.boxes import Box, bounding_box, box_grid, is_empty
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.descriptors import describe
-from uqviewer.inference.devices import choose_device, fast_dtype
+from uqviewer.inference.devices import Batching, choose_device, fast_dtype
 from uqviewer.inference.locating import (
     WIDENINGS,
     find_region,
@@ -26,6 +26,9 @@ from uqviewer.inference.sampler import Sampler, Samples, Scouted
 from uqviewer.networks.dropout import draw_masks
 from uqviewer.networks.folder import Model
 from uqviewer.networks.weights import load_network
+
+# Of an error's first line, enough for the cause and short enough for a status bar.
+CAUSE_CHARACTERS = 160
 
 
 class NetworkRunner:
@@ -49,18 +52,26 @@ class NetworkRunner:
         settings = self.model.settings
         rng = np.random.default_rng(sampling.seed)
         masks = draw_masks(self._sites, sampling.passes, rng, stratified=True)
+        batching: Batching | None = None
+
+        def attempt(batching: Batching) -> tuple[WorkingImage, Samples]:
+            """A function of its own, so that a failed attempt's tensors are freed."""
+            self._network.to(self._device)
+            region, sampler, scouted = self._scout(scan, masks, progress, batching)
+            if draft:
+                draft(_draft(scouted.probabilities, region.grid, scan.grid))
+            samples = sampler.sample(scouted, masks, progress, everywhere=self._exact)
+            if not np.isfinite(samples.mutual_information.max()):
+                raise FloatingPointError("the network's output is not a number")
+            return region, samples
+
         while True:
             try:
-                self._network.to(self._device)
-                (image, grid, _), sampler, scouted = self._scout(scan, masks, progress, batch_size)
-                if draft:
-                    draft(_draft(scouted.probabilities, grid, scan.grid))
-                samples = sampler.sample(scouted, masks, progress, everywhere=self._exact)
-                if not np.isfinite(samples.mutual_information.max()):
-                    raise FloatingPointError
+                batching = batching or Batching.on(self._device, batch_size)
+                (image, grid, _), samples = attempt(batching)
                 break
             except (RuntimeError, FloatingPointError) as error:
-                batch_size = self._recover(error, batch_size or sampling.passes)
+                batching = self._recover(error, batching)
         number_format = str(self._dtype).removeprefix("torch.")
         return summarise(
             _maps(samples, grid, scan.grid),
@@ -77,14 +88,14 @@ class NetworkRunner:
         scan: Scan,
         masks: list[torch.Tensor],
         progress: Callable[[float], None],
-        batch_size: int | None,
+        batching: Batching,
     ) -> tuple[WorkingImage, Sampler, Scouted]:
         """The first passes, on a region that holds the organs whole."""
         settings = self.model.settings
 
         def sampler_of(image: Floats, grid: Grid, slices: Array | slice) -> Sampler:
             context = context_slices(grid, settings.input.context_mm)[slices]
-            return Sampler(self._network, image, context, batch_size)
+            return Sampler(self._network, image, context, batching)
 
         def locate(image: Floats, grid: Grid, widening: float) -> Box:
             slices = search_slices(grid, self._network.volumetric)
@@ -112,24 +123,28 @@ class NetworkRunner:
         self._sites = self._network.dropout_sites
         self._network.move(torch.device("cpu"), self._dtype)
 
-    def _recover(self, error: Exception, batch_size: int) -> int | None:
-        """The batch size with which to try again, perhaps on the CPU."""
-        if isinstance(error, torch.OutOfMemoryError) and batch_size > 1:
-            return batch_size // 2
-        if self._device.type == "cpu":
+    def _recover(self, error: Exception, batching: Batching | None) -> Batching | None:
+        """Smaller batches with which to try again, or None after moving to the CPU."""
+        on_cpu = self._device.type == "cpu"
+        # Torch has no class for running out of a CPU's memory, or for cuDNN's running out.
+        failed_to_allocate = "alloc" in str(error).lower()
+        out_of_memory = isinstance(error, torch.OutOfMemoryError)
+        retry = out_of_memory or (failed_to_allocate and not on_cpu)
+        if retry and batching and (smaller := batching.halved()):
+            return smaller
+        if on_cpu:
             if isinstance(error, FloatingPointError):
                 raise UQViewerError(
                     "The model's output is not a number; install the model again."
                 ) from error
-            # Torch has no class for running out of a CPU's memory.
-            if "alloc" in str(error).lower():
+            if failed_to_allocate:
                 raise MemoryError from error
             raise error
+        first_line = str(error).strip().partition("\n")[0][:CAUSE_CHARACTERS]
+        cause = ": ".join(filter(None, [type(error).__name__, first_line]))
         if not self._may_fall_back:
-            raise UQViewerError(
-                f"The GPU failed ({type(error).__name__}); use the device auto or cpu."
-            ) from error
-        self._note = ", after the GPU failed"
+            raise UQViewerError(f"The GPU failed ({cause}); use the device auto or cpu.") from error
+        self._note = f", after the GPU failed ({cause})"
         self._load(torch.device("cpu"))
         return None
 

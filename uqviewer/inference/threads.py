@@ -1,12 +1,13 @@
-"""Sharing slabs among a CPU's cores.
+"""Sharing slabs among a CPU's cores, or handing them to the one thread that drives a GPU.
 
 A slab's operations are small, so a slab per core is faster than splitting each operation among the
 cores, as torch would.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -22,6 +23,8 @@ REPORT_SECONDS = 0.02
 MOST_THREADS = 12
 # Torch's thread count belongs to the whole process.
 _counting = threading.Lock()
+# cuDNN keeps its plans for each thread, and never frees them. This one starts on first use.
+_gpu_thread = ThreadPoolExecutor(1, "gpu")
 
 
 def share_out(
@@ -45,14 +48,10 @@ def share_out(
         shares[index] = 1
         return result
 
-    with _counting:
-        cores = torch.get_num_threads()
-        threads = max(1, min(cores, len(items), MOST_THREADS)) if device.type == "cpu" else 1
-        torch.set_num_threads(cores // threads)
-        # A new thread takes up the count when it first asks for it.
-        pool = ThreadPoolExecutor(threads, "sampler", initializer=torch.get_num_threads)
+    with _pool(device, len(items)) as pool:
+        futures = []
         try:
-            futures = [pool.submit(do, index) for index in range(len(items))]
+            futures += [pool.submit(do, index) for index in range(len(items))]
             for future in futures:
                 progress(sum(shares) / len(shares))
                 while wait([future], REPORT_SECONDS).not_done:
@@ -61,5 +60,21 @@ def share_out(
             return [future.result() for future in futures]
         finally:
             stopped.set()
-            pool.shutdown(cancel_futures=True)
+            wait(futures)
+
+
+@contextmanager
+def _pool(device: torch.device, items: int) -> Iterator[ThreadPoolExecutor]:
+    if device.type != "cpu":
+        yield _gpu_thread
+        return
+    with _counting:
+        cores = torch.get_num_threads()
+        threads = max(1, min(cores, items, MOST_THREADS))
+        torch.set_num_threads(cores // threads)
+        try:
+            # A new thread takes up the count when it first asks for it.
+            with ThreadPoolExecutor(threads, "sampler", torch.get_num_threads) as pool:
+                yield pool
+        finally:
             torch.set_num_threads(cores)
