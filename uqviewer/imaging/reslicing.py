@@ -4,18 +4,23 @@ SimpleITK is slow to import, so import this module where it is first needed. Bet
 `resampling.Resampler` is faster and does not alias.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 import SimpleITK
 
 from uqviewer.imaging.arrays import Array, Floats
 from uqviewer.imaging.grid import Grid
 
+#: A 4 x 4 matrix in LPS millimetres, or a SimpleITK transform.
+Transform: TypeAlias = Array | SimpleITK.Transform
+
 
 def reslice(
     volume: Array,
     source: Grid,
     target: Grid,
-    to_source: "Array | SimpleITK.Transform | None" = None,
+    to_source: Transform | None = None,
     outside: float | None = 0.0,
 ) -> Floats:
     """`volume` at the voxel centres of `target`, by linear interpolation.
@@ -32,7 +37,7 @@ def reslice(
 def reslice_image(
     image: SimpleITK.Image,
     target: Grid,
-    to_source: "Array | SimpleITK.Transform | None" = None,
+    to_source: Transform | None = None,
     outside: float | None = 0.0,
 ) -> SimpleITK.Image:
     """As `reslice`, for a volume that is converted once and resampled often."""
