@@ -53,7 +53,8 @@ def reslice_image(
         resampler.UseNearestNeighborExtrapolatorOn()
     else:
         resampler.SetDefaultPixelValue(outside)
-    return resampler.Execute(image)
+    resampled: SimpleITK.Image = resampler.Execute(image)
+    return resampled
 
 
 def itk_image(volume: Array, grid: Grid) -> SimpleITK.Image:
