@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.reviews import dossier_of, made_up_case
+from tests.support.reviews import made_up_case, record_of
 
 
 @pytest.fixture(scope="module")
@@ -10,4 +10,4 @@ def case(model):
 
 @pytest.fixture
 def record(case, profile):
-    return dossier_of(case, profile)
+    return record_of(case, profile)

@@ -4,11 +4,12 @@ import SimpleITK
 from scipy.spatial.transform import Rotation
 
 from tests.support.data import make_grid
+from tests.support.reviews import imported
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.agreement import added_path_length_mm, surface_dice, volume_dice
 from uqviewer.imaging.grid import Grid
-from uqviewer.review.adoption import adopt
 from uqviewer.review.comparison import compare
+from uqviewer.review.membership import adopt
 from uqviewer.review.review import Review
 
 GRID = make_grid((30, 70, 70), (2, 1, 1), (10, 0, 0))
@@ -56,10 +57,10 @@ def test_an_earlier_fraction_on_another_grid_is_aligned_and_adopted(review):
     assert volume_dice(comparison.labels == 1, review.labels == 1) > 0.96
     assert volume_dice(comparison.labels == 2, review.labels == 2) > 0.88
 
-    adopt(review, comparison.labels)
+    adopt(review, imported(comparison.labels))
     review.start_from(np.roll(organs(GRID), 5, 2))
     assert np.array_equal(review.labels, comparison.labels)
-    assert review.origin(1) == "manual"
+    assert review.origin(1) == "imported"
     with pytest.raises(UQViewerError, match="needs the target"):
         compare(Review(GRID), earlier, grid, "Monday", aligned=True)
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from tests.support.data import make_grid
+from uqviewer.imaging.planes import Plane
 from uqviewer.review.brush import swept_voxels
 from uqviewer.review.review import Review
 
@@ -42,6 +43,16 @@ def test_a_fast_stroke_has_no_gap_and_covers_both_ends(start, end, diameter_mm):
     mask = covered(GRID, 1, start, end, diameter_mm)[1]
     assert ndimage.label(mask, np.ones((3, 3)))[1] == 1
     assert all(mask[int(row + 0.5), int(column + 0.5)] for row, column in (start, end))
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_disc_stays_in_its_plane_and_a_sphere_is_round(axis):
+    grid, plane = make_grid((40, 60, 50), (1.0, 0.6, 0.7)), Plane(axis, 20)
+    disc, sphere = (covered(grid, plane, (21, 22), (21, 22), 20, each) for each in (False, True))
+    assert np.array_equal(plane.of(disc), plane.of(sphere))
+    assert disc.sum() == plane.of(disc).sum()
+    assert sphere.sum() * grid.voxel_ml == pytest.approx(4 / 3 * np.pi, rel=0.01)
+    assert ndimage.center_of_mass(sphere) == pytest.approx(plane.position((21, 22)), abs=0.02)
 
 
 def test_the_brush_does_not_wrap_round_the_image():
@@ -91,7 +102,8 @@ def test_a_prediction_goes_underneath_earlier_edits(all_strokes):
 def test_edits_count_as_exported_only_if_they_were_in_the_file():
     review = Review(GRID)
     review.paint(np.array([1]), 1)
-    _, revision = review.snapshot()
+    review.finish_edit()
+    revision = review.revision
     review.paint(np.array([2]), 1)
     review.mark_exported(revision)
     assert review.has_unexported_edits

@@ -13,14 +13,15 @@ import pytest
 from tests.support.data import REPOSITORY, lps_of, make_grid
 from tests.support.dicom import dicom_scan
 from tests.support.predictions import make_prediction
+from tests.support.reviews import imported
 from uqviewer.api import Export, Review, assess, export_labels
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours import writing
 from uqviewer.formats.contours.regions import Layer
 from uqviewer.imaging.scan import Scan
-from uqviewer.review.adoption import adopt
+from uqviewer.review.approval import Approval, now
 from uqviewer.review.export import file_stem
-from uqviewer.review.review import Approval, now
+from uqviewer.review.membership import adopt
 from uqviewer.workflows.result import Result
 
 GRID = make_grid(tilt_degrees=(18.5, 5, -3))
@@ -144,7 +145,8 @@ def test_algorithm_and_approval_follow_the_review(tmp_path, scan, model):
     assert exported() == (algorithms, "UNAPPROVED", None)
     review.approve(3, Approval("A. Lee", now()))
     assert exported() == (algorithms, "APPROVED", "A. Lee")
-    adopt(review, LABELS, only=[3])
+    review.withdraw_approval(3)
+    adopt(review, imported(LABELS)[2:])
     assert exported() == (["AUTOMATIC", "SEMIAUTOMATIC", ""], "UNAPPROVED", None)
 
 
@@ -156,20 +158,20 @@ def test_file_names_hold_no_path_or_markup(tmp_path):
 
 def test_a_new_result_leaves_no_file_of_the_old_one(tmp_path, result):
     result.save(tmp_path, formats=["rtstruct", "SEG"], maps=["least_confidence"])
-    assert len(list(tmp_path.iterdir())) == 7
+    assert len(list(tmp_path.iterdir())) == 8
     assert nibabel.load(tmp_path / "least_confidence.nii.gz").get_fdata().max() == pytest.approx(
         0.2
     )
     (tmp_path / "notes.txt").write_text("mine")
     result.save(tmp_path, overwrite=True)
     assert sorted(path.name.split(".")[0] for path in tmp_path.iterdir()) == [
-        *("entropy", "labels", "mutual_information", "notes", "result")
+        *("entropy", "labels", "mutual_information", "notes", "result", "structures")
     ]
 
 
 def test_a_result_that_fails_halfway_leaves_the_old_one_whole(tmp_path, result, monkeypatch):
     result.save(tmp_path, formats=["rtstruct"])
-    before, replace = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.replace
+    before, replace = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}, Path.replace
 
     def failing(source, target):
         if (source.parent.name, source.name) == ("new", "result.json"):
@@ -179,7 +181,7 @@ def test_a_result_that_fails_halfway_leaves_the_old_one_whole(tmp_path, result, 
     monkeypatch.setattr(Path, "replace", failing)
     with pytest.raises(UQViewerError, match="no space left"):
         result.save(tmp_path, overwrite=True, formats=["seg"])
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
 def test_the_summary_still_has_all_that_the_kept_sample_has(result):

@@ -10,14 +10,17 @@ from matplotlib.path import Path as Polygon
 from scipy import ndimage
 
 from tests.support.data import make_grid
+from tests.support.reviews import imported
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.derived import Derivation
+from uqviewer.imaging.planes import Plane
 from uqviewer.imaging.shapes import smooth_outlines
-from uqviewer.review import tools
-from uqviewer.review.adoption import adopt
+from uqviewer.review import membership, tools
 from uqviewer.review.brush import swept_voxels
-from uqviewer.review.edits import Edit
+from uqviewer.review.moving import move_structure
+from uqviewer.review.pen import pen_marks
+from uqviewer.review.refining import Refinement
 from uqviewer.review.review import Review
-from uqviewer.review.store import encoding
 
 GRID = make_grid((7, 40, 48), (3, 1, 1))
 ROWS, COLUMNS = np.indices(GRID.shape[1:])
@@ -45,8 +48,28 @@ def dab(review, index, point, label, diameter_mm=6, erasing=False):
     review.finish_edit()
 
 
-indices, labels = st.integers(0, 6), st.integers(1, 3)
+def across(index):
+    return Plane(0, index)
+
+
+def pen(review, plane, path, label):
+    Refinement(review, label, pen_marks(review, plane, path, label)).apply_interpolated()
+
+
+def derive(review, name, source, margin_mm):
+    membership.add_structure(review, name, recipe=Derivation(sources=source, margin_mm=margin_mm))
+
+
+def on_structure(function):
+    return lambda review, id, *rest: id in review.structures and function(review, id, *rest)
+
+
+indices, labels = st.integers(0, 6), st.sampled_from([1, 2, 3, 256, 257])
+planes = st.builds(Plane, st.just(0), indices) | st.builds(
+    Plane, st.integers(1, 2), st.integers(10, 30)
+)
 points = st.tuples(st.floats(-5, 45), st.floats(-5, 53))
+paths, names = st.lists(points, min_size=3, max_size=6), st.sampled_from(["A", "B", "Label 1"])
 
 
 def _step(function, *arguments):
@@ -54,44 +77,55 @@ def _step(function, *arguments):
 
 
 edits = st.one_of(
-    _step(dab, indices, points, labels, st.integers(1, 25), st.booleans()),
-    _step(tools.lasso, indices, st.lists(points, min_size=3, max_size=6), labels, st.booleans()),
-    _step(tools.clear_slice, indices, labels),
-    _step(tools.copy_slice, indices, indices, labels),
-    _step(tools.interpolate, indices, labels),
-    _step(tools.smooth, labels, st.none() | indices),
+    _step(dab, planes, points, labels, st.integers(1, 25), st.booleans()),
+    _step(tools.lasso, planes, paths, labels, st.booleans()),
+    _step(pen, planes, paths, labels),
+    _step(tools.clear_slice, planes, labels),
+    _step(tools.end_here, planes, labels),
+    _step(tools.copy_slice, planes, indices, labels),
+    _step(tools.interpolate, planes, labels),
+    _step(tools.smooth, labels, st.none() | planes),
     _step(tools.keep_largest, labels),
-    _step(lambda review, shift: adopt(review, np.roll(cylinders(), shift, 2)), st.integers(0, 9)),
-    _step(lambda review, label: review.locked.symmetric_difference_update({label}), labels),
+    _step(move_structure, planes, labels, st.just((1, -3)), st.sampled_from([0, 20])),
+    _step(
+        lambda review, n: membership.adopt(review, imported(np.roll(cylinders(), n, 2))), indices
+    ),
+    _step(membership.add_structure, names),
+    _step(derive, names, names, st.integers(-3, 3)),
+    _step(on_structure(membership.remove_structure), labels),
+    _step(on_structure(membership.restyle_structure), labels, names),
+    _step(on_structure(membership.set_recipe), labels, st.none()),
+    _step(on_structure(lambda review, id: review.locked.symmetric_difference_update({id})), labels),
 )
 
 
-@given(st.lists(edits | _step(Review.undo), max_size=10), st.booleans())
+@given(st.lists(edits | _step(Review.undo), min_size=4, max_size=14), st.booleans())
 def test_any_edits_undone_redone_and_replayed_restore_every_state(steps, predicted):
-    review = started() if predicted else Review(GRID)
-    states = [review.labels.copy()]
+    review = Review(GRID, imported(np.arange(4, dtype=np.uint8).reshape(1, 1, 4), empty=True))
+    if predicted:
+        review.start_from(cylinders())
+    states = [review.structures]
     for function, arguments in steps:
-        before, locked = review.labels.copy(), list(review.locked)
+        before, protected = review.structures, review.protected
         with suppress(UQViewerError):
             function(review, *arguments)
         assert not review.is_editing
+        assert all(review.structures[id].mask == before[id].mask for id in protected)
         if len(review.done) >= len(states):
-            states.append(review.labels.copy())
-            assert not np.isin([before, review.labels], locked)[:, before != review.labels].any()
+            states.append(review.structures)
         del states[len(review.done) + 1 :]
-        assert np.array_equal(review.labels, states[-1])
+        assert review.structures == states[-1]
+        masks = {each.name: each.mask for each in review.structures.values()}
+        for each in review.structures.values():
+            assert not each.recipe or each.mask == each.recipe.mask(masks, GRID)
 
-    stored = [(e.action, encoding.decisions_to_bytes(e.decisions)) for e in review.history]
-    replayed = Review(GRID)
-    history = [Edit(action, encoding.decisions_from_bytes(data)) for action, data in stored]
-    replayed.restore(review.base, history, len(review.done))
-    for each in (review, replayed):
-        assert np.array_equal(each.labels, states[-1])
+    review.locked.clear()
+    for each in (Review.from_state(review.state()), review):
+        assert each.structures == states[-1]
         for step, order in ((each.undo, states[-2::-1]), (each.redo, states[1:])):
             for state in order:
                 assert step()
-                assert np.array_equal(each.labels, state)
-                assert each.volume_ml(1) == pytest.approx((state == 1).sum() * GRID.voxel_ml)
+                assert each.structures == state
 
 
 @given(st.integers(0, 999))
@@ -101,10 +135,10 @@ def test_the_lasso_agrees_with_matplotlib(seed):
     angles = (angles + np.linspace(0, 2 * np.pi, 9, endpoint=False)) / 2
     path = np.column_stack([20 + radii * np.sin(angles), 24 + radii * np.cos(angles)])
     review = Review(GRID)
-    tools.lasso(review, 3, path, 2, cut=False)
+    tools.lasso(review, across(3), path, 2, cut=False)
     expected = Polygon(path).contains_points(np.column_stack([ROWS.ravel(), COLUMNS.ravel()]))
     assert np.array_equal(review.labels[3].ravel(), 2 * expected)
-    tools.lasso(review, 3, path[::-1], 2, cut=True)
+    tools.lasso(review, across(3), path[::-1], 2, cut=True)
     assert not review.labels.any()
 
 
@@ -112,40 +146,74 @@ def test_interpolating_two_discs_gives_a_cone():
     review = Review(GRID)
     dab(review, 1, (15, 15), 1, 8)
     dab(review, 5, (23, 27), 1, 24)
-    assert tools.interpolate(review, 3, 1)
+    assert tools.interpolate(review, across(3), 1)
     for n in (1, 2, 3):
         mask = review.labels[1 + n] == 1
         assert ndimage.center_of_mass(mask) == pytest.approx((15 + 2 * n, 15 + 3 * n), abs=0.2)
         assert np.sqrt(mask.sum() / np.pi) == pytest.approx(4 + 2 * n, abs=0.35)
-    with pytest.raises(UQViewerError, match="nothing to interpolate"):
-        tools.interpolate(started(), 3, 1)
+    with pytest.raises(UQViewerError, match="No slice between"):
+        tools.interpolate(started(), across(3), 1)
 
 
-def test_interpolating_keeps_the_edited_slices_and_what_lies_beyond():
+def test_interpolating_never_replaces_a_contour():
     review = started()
-    for index in (2, 4):
-        dab(review, index, (20, 16), 1, 26)
-    before = review.labels.copy()
-    tools.interpolate(review, 2, 1)
-    assert np.array_equal(review.labels[3] == 1, before[2] == 1)
-    assert np.array_equal(np.delete(review.labels, 3, 0), np.delete(before, 3, 0))
+    for index in (1, 5):
+        dab(review, index, (20, 16), 1, 12, erasing=True)
+    before = review.labels
+    with pytest.raises(UQViewerError, match="No slice between"):
+        tools.interpolate(review, across(3), 1)
+    tools.clear_slice(review, across(3), 1)
+    assert tools.interpolate(review, across(2), 1)
+    assert np.array_equal(review.labels, before)
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_side_planes_can_be_cleared_and_interpolated(axis):
+    review = started()
+    tools.clear_slice(review, Plane(axis, 17), 1)
+    assert 1 not in review.labels.take(17, axis)
+    assert (review.labels != cylinders()).sum() == (cylinders().take(17, axis) == 1).sum()
+    tools.interpolate(review, Plane(axis, 17), 1)
+    assert (review.labels != cylinders()).sum() <= 10
+
+
+def test_a_structure_is_ended_sooner_or_carried_on():
+    review = started()
+    tools.end_here(review, across(4), 1)
+    tools.end_here(review, across(0), 1)
+    assert review.mask(1).indices_along(0) == [0, 1, 2, 3, 4]
+    assert np.array_equal(review.labels[0] == 1, disc(20, 16, 9))
+    tools.end_here(review, Plane(1, 15), 1)
+    assert review.mask(1).box[1] == slice(15, 30)
+
+
+def test_moving_keeps_the_shape_and_turning_is_in_millimetres():
+    review = started()
+    move_structure(review, Plane(2, 16), 1, (1.2, -4.4))
+    assert np.array_equal(review.labels == 1, np.roll(cylinders() == 1, (1, -4), (0, 1)))
+    assert review.is_edited(1)
+    labels = np.zeros(GRID.shape, np.uint8)
+    labels[3, 13:28, 10:20] = 1
+    review = started(labels)
+    move_structure(review, Plane(2, 15), 1, (0, 0), 90)
+    assert review.mask(1).box == np.s_[1:6, 19:22, 10:20]
 
 
 def test_copy_and_clear_touch_one_structure_on_one_slice():
     review, expected = started(), cylinders()
-    tools.copy_slice(review, 6, 5, 1)
-    tools.clear_slice(review, 2, 2)
+    tools.copy_slice(review, across(6), 5, 1)
+    tools.clear_slice(review, across(2), 2)
     expected[6], expected[2][expected[2] == 2] = expected[5], 0
     assert np.array_equal(review.labels, expected)
     with pytest.raises(UQViewerError, match="no contour to copy"):
-        tools.copy_slice(review, 0, -1, 1)
+        tools.copy_slice(review, across(0), -1, 1)
 
 
 def test_smoothing_removes_a_spike_and_keeps_the_area():
     labels = cylinders()
     labels[3, 4:12, 16] = 1
     review = started(labels)
-    tools.smooth(review, 1, 3)
+    tools.smooth(review, 1, across(3))
     assert not review.labels[3, :9].any()
     assert (review.labels == 1).sum() == (labels == 1).sum()
     assert np.array_equal(review.labels == 2, labels == 2)
@@ -166,14 +234,13 @@ def test_a_dab_wiped_away_before_the_prediction_leaves_no_hole(label):
     dab(review, 3, (20, 16), label, 12, erasing=True)
     review.start_from(cylinders())
     assert np.array_equal(review.labels, cylinders())
-    assert not review.decided(3, label).any()
 
 
 def test_a_new_prediction_overwrites_no_edit():
     review = started()
     dab(review, 3, (20, 16), 1, erasing=True)
     dab(review, 2, (5, 5), 2)
-    tools.clear_slice(review, 5, 1)
+    tools.clear_slice(review, across(5), 1)
     review.start_from(np.ones(GRID.shape, np.uint8))
     expected = np.ones(GRID.shape, np.uint8)
     expected[3, disc(20, 16, 3)], expected[2, disc(5, 5, 3)], expected[5] = 0, 2, 0

@@ -8,7 +8,9 @@ from scipy.special import expit
 
 from tests.support.data import make_grid
 from tests.support.predictions import make_prediction
+from uqviewer.imaging.masks import EMPTY, masks_of
 from uqviewer.imaging.scan import Identity, Scan
+from uqviewer.imaging.structures import Role, Source, Structure
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.record import ReviewRecord
 
@@ -43,11 +45,19 @@ def made_up_case(model, identity=IDENTITY, seed=0):
     return Case(scan, replace(prediction, maps=maps))
 
 
-def dossier_of(case, profile, predicted=True):
-    record = ReviewRecord(case.scan, case.prediction.model.structures, profile)
+def record_of(case, profile, predicted=True, site=None):
+    record = ReviewRecord(case.scan, case.prediction.model.structures, profile, site)
     if predicted:
         record.take_prediction(case.prediction, profile)
     return record
+
+
+def imported(labels, empty=False):
+    """A structure for each label value, as a file would give them."""
+    return [
+        Structure(n, f"Label {n}", "#808080", Role.ORGAN, Source.IMPORTED, EMPTY if empty else mask)
+        for n, mask in masks_of(labels).items()
+    ]
 
 
 def voxels_of(*box):

@@ -92,8 +92,12 @@ class Export:
         # A review that was made from a grid alone has only numbers for the model's structures.
         for usual in _of_model(model.structures, {}):
             own = structures.get(usual.id)
-            if own.name == unnamed(own.id) if own else not review.has_label(usual.id):
-                structures[usual.id] = replace(usual, mask=review.mask(usual.id))
+            if not review.has_label(usual.id):
+                structures[usual.id] = usual
+            elif own and own.name == unnamed(own.id):
+                structures[own.id] = replace(
+                    own, name=usual.name, colour=usual.colour, role=usual.role
+                )
         remarks = remarks_on(verdict, model.name if state.has_model else "", provenance)
         if state.is_approved and len(structures) == len(state.structures):
             signatures = (each.second or each for each in state.approvals.values())

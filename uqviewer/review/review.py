@@ -116,8 +116,8 @@ class Review:
 
     def unedited_mask(self, id: int) -> BoxedMask:
         """As it was predicted, imported or carried, before any drawing."""
-        for applied in self._since_replaced(id)[:1]:
-            for step in applied.edit.steps:
+        for applied in reversed(self._done):
+            for step in applied.edit.steps if applied.edit.action is not Action.MOVE else ():
                 if isinstance(step, Replacement) and step.id == id:
                     return step.structure.mask if step.structure else EMPTY
         return self.model_mask(id)
