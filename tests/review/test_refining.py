@@ -9,7 +9,7 @@ from uqviewer.imaging.agreement import volume_dice
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.planes import Plane
 from uqviewer.imaging.polygons import outlines
-from uqviewer.refinement.interpolation import interpolate_correction
+from uqviewer.refinement.refine import refined_mask
 from uqviewer.refinement.marks import Marks
 from uqviewer.review.pen import pen_marks
 from uqviewer.review.refining import Refinement
@@ -92,7 +92,7 @@ def test_a_click_brings_the_edge_there_and_a_later_one_leaves_it(review):
 def test_a_dab_inside_or_outside_moves_the_edge_past_it():
     for columns, side in ((slice(70, 74), "inside"), (slice(62, 66), "outside")):
         dab = BoxedMask.of(np.ones((1, 4, 4), bool), (slice(12, 13), slice(43, 47), columns))
-        mask = interpolate_correction(BoxedMask.of(BALL), GRID, Marks(**{side: dab}))
+        mask = refined_mask(BoxedMask.of(BALL), GRID, Marks(**{side: dab}))
         assert (mask.whole(GRID.shape)[12, 45, 66:70] == (side == "inside")).all()
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from uqviewer.imaging.boxes import grown
 from uqviewer.imaging.masks import BoxedMask, union
 from uqviewer.imaging.planes import TRANSVERSE, Plane
-from uqviewer.refinement.interpolation import MARGIN_MM, interpolate_correction
 from uqviewer.refinement.marks import Marks
+from uqviewer.refinement.refine import MARGIN_MM, refined_mask
 from uqviewer.review.brush import swept_voxels
 from uqviewer.review.draft import AppliedEdit
 from uqviewer.review.edits import Action
@@ -23,7 +23,7 @@ class Refinement:
     def __init__(self, review: Review, id: int, drawn: Marks) -> None:
         review.finish_edit()
         review.require_drawable(id)
-        self._review, self._drawn, self.id = review, drawn, id
+        self._review, self.drawn, self.id = review, drawn, id
         self.mask, grid = review.mask(id), review.grid
         reach = MARGIN_MM / np.array(grid.spacing_mm)
         box = grown(drawn.box_with(self.mask, grid.shape), reach, grid.shape)
@@ -33,10 +33,10 @@ class Refinement:
 
     def apply_in_plane(self) -> bool:
         """Only what was drawn. Returns whether there is a new undo step."""
-        return self._apply(self._drawn.kept_in(self.mask), Action.PEN)
+        return self._apply(self.drawn.kept_in(self.mask), Action.PEN)
 
     def apply_interpolated(self) -> bool:
-        refined = interpolate_correction(self.mask, self._review.grid, self.marks)
+        refined = refined_mask(self.mask, self._review.grid, self.marks, self.drawn)
         return self._apply(refined, Action.REFINE)
 
     @property
@@ -56,7 +56,7 @@ class Refinement:
         return True
 
     def _apply(self, refined: BoxedMask, action: Action) -> bool:
-        review, drawn = self._review, self._drawn
+        review, drawn = self._review, self.drawn
         fixed = union([drawn.inside, drawn.outside, self._clicked()])
         review.begin_edit(action)
         for where, inferred in (((refined ^ self.mask) - fixed, True), (fixed, False)):
@@ -70,6 +70,6 @@ class Refinement:
         grid = self._review.grid
         spheres = (
             swept_voxels(grid, Plane(TRANSVERSE, round(z)), (y, x), (y, x), CLICK_DIAMETER_MM, True)
-            for z, y, x in self._drawn.edge
+            for z, y, x in self.drawn.edge
         )
         return union(BoxedMask.of_voxels(voxels, grid.shape) for voxels in spheres)
