@@ -9,7 +9,7 @@ from uqviewer.cases.sources import read_cases, structure_names
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.study import open_study
 from uqviewer.review.record import ReviewRecord
-from uqviewer.review.store.store import ReviewWriter, Store
+from uqviewer.review.store.store import Store
 
 
 @pytest.fixture
@@ -19,10 +19,10 @@ def review(tmp_path, profile, monkeypatch):
     def store(seed, approved):
         write_series(tmp_path / str(seed), noise(seed), GRID, PatientID=f"P{seed}")
         record = ReviewRecord(open_study(tmp_path / str(seed)).series[0].load(), PELVIC, profile)
-        with closing(ReviewWriter(Store(), record)) as writer:
+        with closing(Store().writer()) as writer:
             record.review.start_from(organs())
             record.approve(approved, "Reviewer", "Checked")
-            writer.save()
+            writer.save(record.snapshot())
 
     return store
 

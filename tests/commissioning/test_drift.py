@@ -13,7 +13,7 @@ from uqviewer_app.cli import main
 def reviews(model, profile, pelvis):
     """Makes approved reviews, a day apart, from a column of values for each field."""
     record = ReviewRecord(pelvis, model.settings.structures, profile)
-    record.approve(record.labels, "Reviewer", "A test")
+    record.approve(record.review.structures, "Reviewer", "A test")
     summary = record.summary().changed(
         model_sha256=model.settings.weights_sha256, synthetic=False, patient_name="Secret^Name"
     )

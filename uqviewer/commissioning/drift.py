@@ -37,12 +37,14 @@ QUANTITIES = (
     Quantity("Mutual information where undecided, nats", lambda r: r.undecided_mi, 0.001),
     Quantity(
         "Volume changed, ml",
-        _when_approved(lambda r: sum(each.changed_ml for each in r.structures.values())),
+        _when_approved(lambda r: sum(each.changed_ml for each in r.model_structures.values())),
         1.0,
     ),
     Quantity(
         "Added path length, mm",
-        _when_approved(lambda r: sum(each.added_path_length_mm for each in r.structures.values())),
+        _when_approved(
+            lambda r: sum(each.added_path_length_mm for each in r.model_structures.values())
+        ),
         50.0,
     ),
     Quantity("Review time, minutes", _when_approved(lambda r: r.review_seconds / 60), 0.25),

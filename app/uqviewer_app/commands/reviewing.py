@@ -1,10 +1,15 @@
 """The commands that open the window, and the one for stored reviews."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from uqviewer.errors import UQViewerError
 from uqviewer_app.commands.options import PATH_HELP, AddCommand, add_inference, add_series
+
+if TYPE_CHECKING:
+    from uqviewer.review.store.listing import Entry
 
 
 def declare(add: AddCommand) -> None:
@@ -24,8 +29,13 @@ def declare(add: AddCommand) -> None:
     add_inference(command)
     command.set_defaults(run=demo)
 
-    command = add("reviews", help="list the stored reviews, or delete one")
-    command.add_argument("--delete", metavar="ID", help="a review's id from the list")
+    command = add("reviews", help="list the stored reviews, delete one, or share them")
+    choice = command.add_mutually_exclusive_group()
+    choice.add_argument("--delete", metavar="ID", help="a review's id from the list")
+    choice.add_argument(
+        "--share", metavar="GROUP", help="let the accounts in this group use the data folder"
+    )
+    choice.add_argument("--private", action="store_true", help="stop sharing the data folder")
     command.set_defaults(run=reviews)
 
 
@@ -56,19 +66,39 @@ def demo(options: Namespace) -> None:
 
 
 def reviews(options: Namespace) -> None:
+    from uqviewer.review.store.access import share
     from uqviewer.review.store.store import SHORT_KEY, Store
-    from uqviewer_app import wording
 
     store = Store()
+    if options.share is not None or options.private:
+        share(store.folder, options.share)
+        who = "its owner alone" if options.private else f"the accounts in {options.share}"
+        print(f"{store.folder} can now be used by {who}.")
+        return
     if options.delete is not None:
         store.delete(key := store.find(options.delete))
         print(f"Deleted the review {key[:SHORT_KEY]}.")
         return
-    rows = [[each.key[:SHORT_KEY], *wording.review_cells(each)] for each in store.summaries()]
+    rows = [_cells(entry) for entry in store.entries(_print_upgrade)]
     if not rows:
         print(f"There are no stored reviews in {store.database.path.parent}.")
         return
-    rows.insert(0, ["Review", *wording.REVIEW_HEADINGS])
+    rows.insert(0, ["Review", "Patient", "ID", "Scan", "State", "Last changed"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _cells(entry: "Entry") -> list[str]:
+    from uqviewer.imaging.counting import printable
+    from uqviewer.review.store.store import SHORT_KEY
+    from uqviewer_app.wording import moment
+
+    scan = ", ".join(filter(None, (entry.acquired, entry.summary and entry.summary.description)))
+    cells = entry.patient.name, entry.patient.id, scan, entry.state, moment(entry.changed)
+    return [entry.key[:SHORT_KEY], *(printable(" ".join(cell.split())) for cell in cells)]
+
+
+def _print_upgrade(done: int, total: int) -> None:
+    if done % 50 == 0:
+        print(f"Upgrading the stored reviews: {done:,} of {total:,} done.", file=sys.stderr)

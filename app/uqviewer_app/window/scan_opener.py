@@ -10,8 +10,10 @@ from PySide6.QtWidgets import QFileDialog, QMainWindow, QMessageBox
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.series import Series, Study
 from uqviewer.imaging.scan import Scan
+from uqviewer.review.store.listing import DAMAGED, NEWER, Entry
 from uqviewer.selection.companions import find_companions, load_scan
 from uqviewer.selection.suitability import ChoiceNeeded, choose_series
+from uqviewer_app.window.autosave import HeldReview
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.exchange.exporter import Exporter
@@ -22,6 +24,10 @@ from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import message_box
 
 Answer = QMessageBox.StandardButton
+UNREADABLE = {
+    NEWER: "This review comes from a newer release; update UQViewer.",
+    DAMAGED: "This review is damaged; restore the store from a backup, or open its scan.",
+}
 
 
 class ScanOpener(QObject):
@@ -60,19 +66,36 @@ class ScanOpener(QObject):
         if self.study:
             self._offer(self.study, "The series in this study")
 
-    def open_path(self, path: Path, series_id: str | None = None) -> None:
+    def open_path(self, path: Path, series_id: str | None = None, of: Entry | None = None) -> None:
+        """With `of`, it must be the scan of that stored review."""
+
         def list_series() -> Study:
             from uqviewer.formats.study import open_study
 
             report = self.reading.report
-            return open_study(path, lambda done, of: report(f"Reading {done:,} of {of:,} files…"))
+            return open_study(path, lambda done, all: report(f"Reading {done:,} of {all:,} files…"))
 
         self.noted.emit("Reading…")
-        self.reading.start(list_series, partial(self._choose, series_id))
+        self.reading.start(list_series, partial(self._choose, series_id, of))
 
-    def open_series(self, study: Study, series: Series, *companions: Series) -> None:
+    def open_review(self, entry: Entry) -> None:
+        summary = entry.summary
+        if not summary:
+            self._complain(UNREADABLE[entry.problem])
+        elif summary.synthetic:
+            self.open_demo(entry)
+        elif summary.source:
+            self.open_path(Path(summary.source), summary.series_id or None, entry)
+        else:
+            self._complain(
+                "It does not say where its scan lies; open the scan, and the review follows."
+            )
+
+    def open_series(
+        self, study: Study, series: Series, *companions: Series, of: Entry | None = None
+    ) -> None:
         """Contours are laid beside the open scan instead."""
-        if series.contour_files and self._session.scan:
+        if series.contour_files and self._session.scan and not of:
             self.importer.read(series.contour_files[0], adopt=False)
             return
         wanted, ids = self._session.model.settings.input, [each.id for each in companions]
@@ -88,54 +111,89 @@ class ScanOpener(QObject):
                 wanted.changed(contrast=contrast),
                 f"Which series is the {contrast} that the model also reads?",
             )
-            chooser.chosen.connect(partial(self.open_series, study, series, *companions))
+            chooser.chosen.connect(partial(self.open_series, study, series, *companions, of=of))
         except UQViewerError as error:
             self._complain(str(error))
         else:
             self.noted.emit("Reading…")
-            work = partial(load_scan, study, series, wanted, ids)
-            self.reading.start(work, partial(self._replace_scan, study))
+            self.open_scan(partial(load_scan, study, series, wanted, ids), study, of)
 
-    def open_demo(self) -> None:
+    def open_demo(self, of: Entry | None = None) -> None:
         def draw() -> Scan:
             from uqviewer.synthetic.pelvis import synthetic_pelvis
 
             return synthetic_pelvis()[0]
 
         self.noted.emit("Drawing the synthetic pelvis…")
-        self.reading.start(draw, partial(self._replace_scan, None))
+        self.open_scan(draw, None, of)
+
+    def open_scan(
+        self, read: Callable[[], Scan], study: Study | None = None, of: Entry | None = None
+    ) -> None:
+        """The scan and its stored review are both read off the window's thread."""
+        session, key = self._session, of.key if of else None
+
+        def work() -> tuple[Scan, HeldReview | None]:
+            scan = read()
+            if of:
+                of.require_scan(scan)
+            self.reading.report("Looking for its review…")
+            return scan, session.autosave.read_ahead(session.new_record(scan), key)
+
+        self.reading.start(work, lambda found: self._replace_scan(study, key, *found))
 
     def unless_edits_are_lost(self, proceed: Callable[[], object]) -> None:
-        """Call `proceed` now if every edit is safe, and otherwise once the user has decided."""
+        """Call `proceed` once all work is on disk, or else once the user has decided."""
         self._session.end_stroke()
-        if not self._session.edits_at_risk:
+        self._session.autosave.after_saving(partial(self._ask_if_unsaved, proceed))
+
+    def _ask_if_unsaved(self, proceed: Callable[[], object]) -> None:
+        session = self._session
+        if not (session.review and session.autosave.work_at_risk):
             proceed()
             return
-        text = "Your corrections could not be saved, have not been exported, and would be lost."
-        box = message_box(self._window, "Export your corrections?", text)
+        if not session.autosave.problem:
+            # It changed again while it was being saved.
+            self.unless_edits_are_lost(proceed)
+            return
+        review = session.review
+        text = (
+            "Your latest changes could not be saved and would be lost; the review would reopen "
+            f"as it was last saved. {session.autosave.problem}"
+        )
+        box = message_box(self._window, "Leave without saving?", text)
         box.setStandardButtons(Answer.Save | Answer.Discard | Answer.Cancel)
         box.setDefaultButton(Answer.Save)
         box.button(Answer.Save).setText("Export…")
         box.button(Answer.Discard).setText("Discard")
 
+        def exported() -> None:
+            if review.has_unexported_edits:
+                self.unless_edits_are_lost(proceed)
+            else:
+                proceed()
+
         def decided(answer: int) -> None:
             if answer == Answer.Save:
-                self.ask_to_export(partial(self.unless_edits_are_lost, proceed))
+                self.ask_to_export(exported)
             elif answer == Answer.Discard:
                 proceed()
 
         box.finished.connect(decided)
         box.open()
 
-    def _choose(self, series_id: str | None, study: Study) -> None:
+    def _choose(self, series_id: str | None, of: Entry | None, study: Study) -> None:
         try:
             series = choose_series(study, self._session.model.settings.input, series_id)
-        except ChoiceNeeded as need:
-            self._offer(study, need.question)
         except UQViewerError as error:
-            self._complain(str(error))
+            if of:
+                self._complain(f"The scan that was reviewed is no longer there. {error}")
+            elif isinstance(error, ChoiceNeeded):
+                self._offer(study, error.question)
+            else:
+                self._complain(str(error))
         else:
-            self.open_series(study, series)
+            self.open_series(study, series, of=of)
 
     def _offer(self, study: Study, question: str) -> None:
         self.noted.emit("")
@@ -143,14 +201,18 @@ class ScanOpener(QObject):
         chooser = SeriesChooser(self._window, study, wanted, question, takes_contours=has_scan)
         chooser.chosen.connect(partial(self.open_series, study))
 
-    def _replace_scan(self, study: Study | None, scan: Scan) -> None:
-        session = self._session
+    def _replace_scan(
+        self, study: Study | None, key: str | None, scan: Scan, review: HeldReview | None
+    ) -> None:
+        session, ahead = self._session, [review]
 
         def replace() -> None:
             record, earlier, self.study = session.record, self.study, study
             held = _companions(session.scan) if session.scan else []
-            if not session.open(scan):
+            session.autosave.offered = ahead.pop()
+            if not session.open(scan, key):
                 self.study = earlier
+            session.autosave.offered = None
             # The same scan may have been read again, with other companions than the model has seen.
             again = record and record is session.record and not record.has_work
             if again and scan is session.scan and _companions(scan) != held:
@@ -166,7 +228,7 @@ class ScanOpener(QObject):
 
     def _complain(self, message: str) -> None:
         self.noted.emit("")
-        self._session.refused.emit("Cannot open this", message)
+        self._session.refuse("Cannot open this", message)
 
 
 def _companions(scan: Scan) -> list[object]:

@@ -1,251 +1,201 @@
-"""Saving, reopening, listing and deleting reviews."""
+"""Opening, listing and deleting reviews, and what is kept for a patient's course."""
 
-import json
-import sqlite3
 import time
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-
-import numpy as np
+from sqlite3 import Connection
 
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.arrays import Labels
-from uqviewer.imaging.scan import Identity
-from uqviewer.inference import archive
+from uqviewer.imaging.patient import Patient
+from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Prediction
-from uqviewer.review.edits import Action, Edit
+from uqviewer.review.approval import login_name, now
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.review import Review
-from uqviewer.review.store import encoding
-from uqviewer.review.store.database import Database
-from uqviewer.review.store.encoding import State
+from uqviewer.review.store import listing, patients, priors
+from uqviewer.review.store.database import OpenElsewhere
+from uqviewer.review.store.listing import LONGEST_NOTE, Entry, Note
+from uqviewer.review.store.migration import MigratingDatabase, Progress
+from uqviewer.review.store.priors import StoredPrior
+from uqviewer.review.store.reviews import SHORT_KEY, contours_sha256, read_row, reading_review
+from uqviewer.review.store.writer import ReviewWriter
 from uqviewer.review.summary import ReviewSummary
-from uqviewer.settings import data_folder
+from uqviewer.settings import Site, data_folder
 from uqviewer.triage.profile import Profile
 
-#: This much of a key names a review to people.
-SHORT_KEY = 8
+__all__ = ["SHORT_KEY", "Store"]
 
 
 class Store:
-    """`folder` is the user's data folder unless given. Nothing is made until it is needed."""
+    """`folder` is the user's data folder unless given. Nothing is made until it is needed.
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.database = Database(folder or data_folder())
+    Any thread may use it. A call waits while another program has the file locked.
+    """
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self.folder = Path(folder or data_folder())
+        self.database = MigratingDatabase(self.folder / "reviews" / "reviews.sqlite")
+
+    def entries(self, progress: Progress | None = None) -> list[Entry]:
+        """Every review, also the damaged and those from a newer release. Newest first.
+
+        `progress` hears of the migration, if the store is of an earlier version.
+        """
+        if not self.database.exists():
+            return []
+        if progress:
+            self.database.upgrade(progress)
+        with self.database.transaction() as connection:
+            return listing.read_entries(connection)
 
     def summaries(self, most: int | None = None) -> list[ReviewSummary]:
-        """Newest first. No volume is read, and a damaged entry is left out."""
-        if not self.database.path.exists():
-            return []
-        with self.database.transaction() as connection:
-            rows = connection.execute(
-                "SELECT summary FROM reviews ORDER BY changed DESC LIMIT ?", (most or -1,)
-            ).fetchall()
-        found = []
-        for (text,) in rows:
-            with suppress(ValueError):
-                found.append(ReviewSummary.model_validate_json(text))
-        return found
-
-    def all_keys(self) -> list[str]:
-        """Of every review, damaged or not."""
-        if not self.database.path.exists():
-            return []
-        with self.database.transaction() as connection:
-            return [key for (key,) in connection.execute("SELECT key FROM reviews")]
+        """Of the reviews that this release can read, newest first. No volume is read."""
+        return [entry.summary for entry in self.entries() if entry.summary][:most]
 
     def find(self, start_of_key: str) -> str:
-        found = [key for key in self.all_keys() if key.startswith(start_of_key.strip().lower())]
-        if len(found) != 1 or not start_of_key.strip():
+        start = start_of_key.strip().lower()
+        found = [entry.key for entry in self.entries() if entry.key.startswith(start)]
+        if len(found) != 1 or not start:
             raise UQViewerError(
                 f"{len(found) or 'No'} stored reviews have the id {start_of_key}; "
                 "take one from `uqviewer reviews`."
             )
         return found[0]
 
-    def earlier_fractions(self, record: ReviewRecord) -> list[ReviewSummary]:
-        """The same patient's other reviews that have contours, newest first."""
-        identity, names = record.scan.identity, [each.name for each in record.structures]
-        return [
-            each
-            for each in (self.summaries() if identity.patient_id else [])
-            if Identity(each.patient_name, each.patient_id).patient == identity.patient
-            and each.key != record.key
-            and list(each.structures) == names
-            and any(structure.volume_ml for structure in each.structures.values())
-        ]
-
     def contours(self, key: str) -> Review:
-        """A stored review's masks and history, without its scan."""
-        with self.database.transaction() as connection, _undamaged(key):
-            state = _state(connection, key)
-            if state is None:
-                raise UQViewerError("That review has been deleted; choose another.")
-            _restore(connection, key, state, review := Review(state.grid))
-        return review
+        """A stored review's structures, history and approvals, without its scan."""
+        with self.database.transaction() as connection, reading_review(connection, key) as stored:
+            return Review.from_state(stored.contours())
 
     def delete(self, key: str) -> None:
         with closing(self.database.claim(key)), self.database.transaction(True) as connection:
-            connection.execute("DELETE FROM reviews WHERE key = ?", (key,))
+            if row := read_row(connection, key):
+                connection.execute("DELETE FROM reviews WHERE key = ?", (key,))
+                patients.drop_scan_if_unused(connection, row.scan)
 
-    def load(self, record: ReviewRecord) -> bool:
-        """Fill a new record from the store, if it is there. Returns whether it was.
+    def writer(self) -> ReviewWriter:
+        """For one review. Close it to let other windows have that review."""
+        return ReviewWriter(self.database)
 
-        The stored profile is used if the prediction came from other weights than the record's
-        profile describes.
-        """
-        key = record.key
-        with self.database.transaction() as connection, _undamaged(key):
-            state = _state(connection, key)
-            if state is None:
-                return False
-            _restore(connection, key, state, record.review)
-            stored = _value(connection, "SELECT archive FROM predictions WHERE key = ?", key)
-        record.started, record.seconds = state.started, state.seconds
-        record.finding_queue.accepted = set(state.accepted)
-        # The contours do not depend on the prediction, so they open without it.
-        with suppress(UQViewerError, ValueError):
-            prediction, base = archive.from_bytes(stored or b""), record.review.base
-            if base is not None and np.array_equal(prediction.labels, base):
-                record.review.base = prediction.labels
-                default = record.default_profile
-                if default.model_sha256 != prediction.model.weights_sha256:
-                    default = Profile.model_validate_json(state.default_profile)
-                record.attach(prediction, default)
-                if default == Profile.model_validate_json(state.default_profile):
-                    record.set_profile(Profile.model_validate_json(state.profile))
-        return True
+    def keep_prediction(
+        self, scan: Scan, prediction: Prediction, profile: Profile, site: Site | None = None
+    ) -> str:
+        """Store it as a review, unless that is open or has been worked on. Returns the key."""
+        record = ReviewRecord(scan, prediction.model.structures, profile, site)
+        with suppress(OpenElsewhere), closing(self.writer()) as writer:
+            writer.open(record, record.key)
+            if not record.has_work:
+                record.take_prediction(prediction, profile)
+                writer.save(record.snapshot())
+        return record.key
 
-
-class ReviewWriter:
-    """Holds one review against other windows, loads it, and writes what changes.
-
-    Without `resume` the record is already in use, and must not replace a stored review.
-    """
-
-    def __init__(self, store: Store, record: ReviewRecord, resume: bool = True) -> None:
-        self._database, self._record = store.database, record
-        self._lock = store.database.claim(record.key)
-        try:
-            self.reopened = resume and store.load(record)
-            if not resume and record.key in store.all_keys():
-                raise UQViewerError(
-                    "The store holds an earlier review of this scan that could not be opened; "
-                    "close the scan and open it again, or delete the review "
-                    f"{record.key[:SHORT_KEY]}."
-                )
-        except UQViewerError:
-            self.close()
-            raise
-        self._history: list[Edit] = record.review.history if self.reopened else []
-        self._base: Labels | None = record.review.base if self.reopened else None
-        self._archived = record.prediction if self.reopened else None
-        self._state = self._present_state() if self.reopened else None
-
-    def save(self) -> None:
-        """One transaction. After a failure, the next call writes all that is still missing."""
-        record, review, key = self._record, self._record.review, self._record.key
-        history, state = review.history, self._present_state()
-        if (state, history) == (self._state, self._history) and review.base is self._base:
-            return
-        same = (old is new for old, new in zip(self._history, history, strict=False))
-        kept = [*same, False].index(False)
-        with self._database.transaction(writing=True) as connection:
+    def mark_sent(
+        self, key: str, mask_hashes: Mapping[int, str], destination: str, approved: bool
+    ) -> None:
+        """The review counts as sent for as long as its masks, by id, have these hashes."""
+        with self.database.transaction(writing=True) as connection:
             connection.execute(
-                "INSERT INTO reviews VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET "
-                "changed = excluded.changed, summary = excluded.summary, state = excluded.state",
-                (key, time.time(), record.summary().model_dump_json(), state.model_dump_json()),
+                "INSERT INTO deliveries SELECT key, ?, ?, ?, ? FROM reviews WHERE key = ?",
+                (contours_sha256(mask_hashes), approved, destination, time.time(), key),
             )
-            if review.base is not None and review.base is not self._base:
-                labels = encoding.labels_to_bytes(review.base)
-                connection.execute("REPLACE INTO bases VALUES (?, ?)", (key, labels))
-                connection.execute("DELETE FROM predictions WHERE key = ?", (key,))
-            connection.execute("DELETE FROM edits WHERE key = ? AND position >= ?", (key, kept))
-            connection.executemany(
-                "INSERT INTO edits VALUES (?, ?, ?, ?)",
-                (
-                    (key, position, edit.action.value, encoding.decisions_to_bytes(edit.decisions))
-                    for position, edit in enumerate(history[kept:], start=kept)
-                ),
-            )
-        self._history, self._base, self._state = history, review.base, state
 
-    def archiving(self) -> Callable[[], None] | None:
-        """After `save`: the slow job of storing a new prediction, which any thread may do."""
-        prediction, archived = self._record.prediction, self._archived
-        self._archived = prediction
-        return (
-            partial(self._archive, prediction)
-            if prediction and prediction is not archived
-            else None
+    def course(self, patient: Patient) -> list[Entry]:
+        """The patient's reviews in order of acquisition, one for each scan. Each has a summary."""
+        with self.database.transaction() as connection:
+            row = patients.find_patient(connection, patient)
+            entries = [] if row is None else listing.read_entries(connection, row)
+        return listing.in_course_order(entries)
+
+    def earlier_fractions(self, record: ReviewRecord) -> list[ReviewSummary]:
+        """The same patient's other scans that have contours, newest first."""
+        return [
+            entry.summary
+            for entry in reversed(self.course(record.scan.identity.patient))
+            if entry.summary
+            and record.key != entry.key
+            and record.scan.ref.key != entry.scan_key
+            and any(structure.volume_ml for structure in entry.summary.structures.values())
+        ]
+
+    def prior_for(self, scan: Scan) -> StoredPrior | None:
+        """The pinned reference, or else the last earlier review with an approved target."""
+        with self.database.transaction() as connection:
+            return priors.find_prior(connection, scan)
+
+    def prior(self, key: str) -> StoredPrior:
+        with self.database.transaction() as connection:
+            query = (
+                "SELECT patient FROM reviews JOIN scans ON scans.id = scan WHERE reviews.key = ?"
+            )
+            for (patient,) in connection.execute(query, (key,)).fetchall():
+                (entry,) = (e for e in listing.read_entries(connection, patient) if e.key == key)
+                return priors.prior_of_review(connection, entry)
+        raise UQViewerError("That review has been deleted; choose another.")
+
+    def pin(
+        self,
+        scan: Scan,
+        structures: Sequence[Structure],
+        title: str,
+        model_structures: Sequence[Structure] = (),
+    ) -> None:
+        """Make these contours the prior of every later scan of this scan's patient."""
+        reference = priors.reference_to_bytes(scan, structures, model_structures)
+        with self.database.transaction(writing=True) as connection:
+            row = _known_patient(connection, scan.identity.patient)
+            connection.execute("REPLACE INTO pins VALUES (?, ?, ?)", (row, title, reference))
+
+    def pinned(self, patient: Patient) -> str:
+        """The title of the patient's pinned reference, or ""."""
+        return self._of_patient("SELECT title FROM pins WHERE patient = ?", patient)
+
+    def unpin(self, patient: Patient) -> None:
+        with self.database.transaction(writing=True) as connection:
+            row = patients.find_patient(connection, patient)
+            connection.execute("DELETE FROM pins WHERE patient = ?", (row,))
+            patients.drop_patient_if_unused(connection, row)
+
+    def note(self, patient: Patient) -> Note | None:
+        return listing.read_note(
+            self._of_patient("SELECT note FROM patients WHERE id = ?", patient)
         )
 
-    def _archive(self, prediction: Prediction) -> None:
-        stored = archive.to_bytes(prediction)
-        with self._database.transaction(writing=True) as connection:
-            connection.execute("REPLACE INTO predictions VALUES (?, ?)", (self._record.key, stored))
+    def set_note(self, patient: Patient, text: str) -> None:
+        """It replaces the patient's note. Empty text removes it."""
+        if len(text) > LONGEST_NOTE:
+            raise UQViewerError(f"A note holds up to {LONGEST_NOTE:,} characters; shorten it.")
+        note = Note(text=text.strip(), login=login_name(), time=now())
+        with self.database.transaction(writing=True) as connection:
+            row = _known_patient(connection, patient)
+            stored = note.model_dump_json() if note.text else None
+            connection.execute("UPDATE patients SET note = ? WHERE id = ?", (stored, row))
+            patients.drop_patient_if_unused(connection, row)
 
-    def close(self) -> None:
-        self._lock.close()
+    def notes(self) -> list[tuple[Patient, Note]]:
+        """Of every patient who has one."""
+        if not self.database.exists():
+            return []
+        with self.database.transaction() as connection:
+            query = "SELECT patient_id, patient_name, note FROM patients WHERE note IS NOT NULL"
+            rows = connection.execute(query).fetchall()
+        return [(Patient(*who), note) for *who, text in rows if (note := listing.read_note(text))]
 
-    def _present_state(self) -> State:
-        record, review = self._record, self._record.review
-        return State(
-            format_version=encoding.VERSION,
-            grid=review.grid,
-            structures=tuple(structure.name for structure in record.structures),
-            started=record.started,
-            seconds=record.seconds,
-            has_base=review.base is not None,
-            edits=len(review.history),
-            done=len(review.done),
-            approvals=dict(review.approvals),
-            locked=tuple(sorted(review.locked)),
-            accepted=tuple(sorted(record.finding_queue.accepted)),
-            default_profile=record.default_profile.model_dump_json(),
-            profile=record.profile.model_dump_json(),
-        )
+    def _of_patient(self, query: str, patient: Patient) -> str:
+        if not self.database.exists():
+            return ""
+        with self.database.transaction() as connection:
+            row = connection.execute(
+                query, (patients.find_patient(connection, patient),)
+            ).fetchone()
+        return str(row[0] or "") if row else ""
 
 
-@contextmanager
-def _undamaged(key: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, LookupError, TypeError, zlib.error) as error:
+def _known_patient(connection: Connection, patient: Patient) -> int:
+    if not patient.id_key:
         raise UQViewerError(
-            "The stored review of this scan is damaged; restore the store from a backup, "
-            f"or delete it with `uqviewer reviews --delete {key[:SHORT_KEY]}`."
-        ) from error
-
-
-def _value(connection: sqlite3.Connection, query: str, key: str) -> bytes | None:
-    row = connection.execute(query, (key,)).fetchone()
-    return row[0] if row else None
-
-
-def _state(connection: sqlite3.Connection, key: str) -> State | None:
-    text = _value(connection, "SELECT state FROM reviews WHERE key = ?", key)
-    if not text:
-        return None
-    if json.loads(text)["format_version"] > encoding.VERSION:
-        raise UQViewerError("This stored review comes from a newer release; update UQViewer.")
-    return State.model_validate_json(text)
-
-
-def _restore(connection: sqlite3.Connection, key: str, state: State, review: Review) -> None:
-    rows = connection.execute(
-        "SELECT action, decisions FROM edits WHERE key = ? ORDER BY position", (key,)
-    )
-    history = [Edit(Action(action), encoding.decisions_from_bytes(data)) for action, data in rows]
-    base = _value(connection, "SELECT labels FROM bases WHERE key = ?", key)
-    if (len(history), bool(base)) != (state.edits, state.has_base):
-        raise ValueError("a part is missing")
-    review.restore(
-        encoding.labels_from_bytes(base, state.grid) if base else None, history, state.done
-    )
-    review.locked = set(state.locked)
-    for label, approval in state.approvals.items():
-        review.approve(label, approval)
+            "This scan has no patient ID, so nothing can follow the patient to the next one; "
+            "open it from DICOM files that have one."
+        )
+    return patients.add_patient(connection, patient)

@@ -1,6 +1,5 @@
 """Contouring received scans into the review store while another scan is on show."""
 
-from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,8 +8,6 @@ from PySide6.QtCore import QObject, Signal
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.record import ReviewRecord
-from uqviewer.review.store.database import OpenElsewhere
-from uqviewer.review.store.store import ReviewWriter, Store
 from uqviewer.selection.companions import load_scan
 from uqviewer.triage.findings.finding import Finding
 from uqviewer_app.window.background import LatestJob
@@ -86,7 +83,8 @@ class BackgroundContouring(QObject):
 
     def _finish(self, prediction: Prediction, doubts: list[Finding]) -> None:
         if self._record:
-            work = partial(_keep, self._session.store, self._record, prediction, doubts)
+            scan, profile = self._record.scan, self._record.default_profile
+            work = partial(self._session.store.keep_prediction, scan, prediction, profile)
             self._job.start(work, self._next)
 
     def _check(self) -> None:
@@ -96,15 +94,3 @@ class BackgroundContouring(QObject):
     def _fail(self, message: str) -> None:
         self.failed.emit(f"Series {self.queue[0].series.id} was not contoured yet. {message}")
         self._next()
-
-
-def _keep(
-    store: Store, record: ReviewRecord, prediction: Prediction, doubts: list[Finding]
-) -> None:
-    """A review that is open, or that somebody has worked on, stays as it is."""
-    with suppress(OpenElsewhere), closing(ReviewWriter(store, record)) as writer:
-        if not record.has_work:
-            record.take_prediction(prediction, record.default_profile, doubts)
-            writer.save()
-            if archive := writer.archiving():
-                archive()
