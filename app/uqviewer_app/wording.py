@@ -9,7 +9,10 @@ from uqviewer.triage.evidence import gather
 from uqviewer.triage.verdict import Level
 
 if TYPE_CHECKING:
-    from uqviewer.review.summary import ReviewSummary
+    from uqviewer.imaging.grid import Grid
+    from uqviewer.imaging.structures import Structure
+    from uqviewer.review.approval import Approval, Signature
+    from uqviewer.review.record import ReviewRecord
 
 RESEARCH_USE = "For research use; not a medical device."
 UNFLAGGED = "An unflagged slice can still be wrong: review every slice."
@@ -18,9 +21,16 @@ VERDICT_TITLES = {
     Level.CAUTION: "Caution: this scan is unusual for the model",
     Level.OUT_OF_DISTRIBUTION: "Out of distribution: do not rely on these contours or flags",
 }
-ORIGINS = {"model": "Unedited", "edited": "Edited", "manual": "Drawn or adopted"}
+APPROVAL_LOCKS = "An approved structure is locked until its approval is withdrawn."
+ORIGINS = {
+    "model": "The model's, unedited",
+    "edited": "The model's, edited",
+    "manual": "Drawn by hand",
+    "imported": "Imported",
+    "carried": "Carried from a prior",
+    "derived": "Derived",
+}
 FIGURE_HEADINGS = ("Score", "This scan", "Caution", "Out of distribution")
-REVIEW_HEADINGS = ("Patient", "ID", "Scan", "State", "Last changed")
 
 
 def sentence(text: str) -> str:
@@ -43,12 +53,35 @@ def series(id: str, description: str) -> str:
     return " · ".join(filter(None, (id and f"Series {id}", description)))
 
 
-def review_cells(summary: "ReviewSummary") -> list[str]:
-    """Under REVIEW_HEADINGS."""
-    scan = ", ".join(filter(None, (summary.acquired, summary.description)))
-    cells = summary.patient_name, summary.patient_id, scan, summary.state, moment(summary.time)
-    # A header may hold line breaks and terminal codes.
-    return ["".join(c if c.isprintable() else " " for c in cell) for cell in cells]
+def volume(structure: "Structure", grid: "Grid") -> str:
+    if structure.mask:
+        return f"{structure.mask.count * grid.voxel_ml:.1f} ml"
+    # Such as a point, or a contour that lies outside this scan.
+    return "no voxels" if structure.is_as_imported else "empty"
+
+
+def signer(signature: "Signature") -> str:
+    return signature.reviewer + f" (login {signature.login})" * bool(signature.login)
+
+
+def approval(given: "Approval") -> str:
+    if not given.is_complete:
+        return f"Signed by {given.reviewer}; awaits a second signer"
+    return f"Approved by {given.reviewer}" + (
+        f" and {given.second.reviewer}" if given.second else ""
+    )
+
+
+def structure_state(record: "ReviewRecord", structure: "Structure") -> str:
+    """One line on who approved it, or else on where it came from."""
+    if given := record.review.approvals.get(structure.id):
+        return approval(given)
+    if structure.recipe:
+        return structure.recipe.text
+    parts = [ORIGINS[record.review.origin(structure.id)] if structure.mask else "No contour"]
+    if interval := record.volume_interval_ml(structure.id):
+        parts.append("passes drew {:.1f} to {:.1f} ml".format(*interval))
+    return " · ".join([*parts, *["required"] * structure.required])
 
 
 def verdict_figures(prediction: Prediction, assessment: Assessment) -> list[tuple[str, ...]]:

@@ -14,6 +14,9 @@ def start_window(qapp, qtbot, profile, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     if not qapp.styleSheet():
         apply_theme(qapp)
+    # Each slice then needs only a moment on screen.
+    monkeypatch.setattr("uqviewer_app.window.finding_navigator.LOOK_RANGE_MS", (20, 20))
+    monkeypatch.setattr("uqviewer_app.window.finding_navigator.ACCEPT_AFTER_SECONDS", 0.02)
     drivers = []
 
     def start(model):

@@ -40,7 +40,6 @@ def drawn(user, study):
     user.open(study, until=None)
     user.session.cancel_run()
     user.session.change(lambda record: record.review.paint(np.arange(5000, 5010), 3))
-    user.session.review.finish_edit()
     return user
 
 
@@ -101,6 +100,7 @@ def test_exports_hold_the_edits_even_if_the_images_are_gone(
         dialog.selectNameFilter(dialog.nameFilters()[kind])
     drawn.type_path(tmp_path / (typed or dialog.selectedFiles()[0].rpartition("/")[2]))
     drawn.wait(lambda: not drawn.session.review.has_unexported_edits)
+    assert "Exported UNAPPROVED" in drawn.answer("Ok")
     labels, _ = api.read_labels(tmp_path / written, drawn.session.scan)
     assert np.flatnonzero(labels == 3).tolist() == list(range(5000, 5010))
     assert modality is None or pydicom.dcmread(tmp_path / written).Modality == modality
@@ -122,8 +122,8 @@ def test_contours_whose_verdict_was_not_stored_are_exported_with_a_caution(
 ):
     session = reviewer.session
     session.change(lambda record: record.review.paint(np.arange(5000, 5010), 3))
-    session.review.finish_edit()
     session.close_scan()
+    session.autosave.wait_for_writes()
     with session.store.database.transaction(writing=True) as connection:
         connection.execute("DELETE FROM predictions")
     session.open(case.scan)
@@ -165,7 +165,7 @@ def test_the_maps_are_exported_and_never_replaced(user, study, tmp_path):
     )
 
 
-def test_the_user_settles_unclear_names_and_the_contours_are_adopted(drawn, tmp_path):
+def test_the_user_decides_unclear_names_and_the_contours_are_adopted(drawn, tmp_path):
     rois = {1: ("CTV_6000", SQUARE), 2: ("CTV_5400", [rectangle(GRID, 6, (1, 3), (1, 3))])}
     drawn.press("Ctrl+Shift+I")
     drawn.type_path(write_structure_set(tmp_path / "rs.dcm", rois))

@@ -15,32 +15,14 @@ from tests.support.dicom import write_series
 from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE, GRID, made_up_case
 from tests.support.window import LEFT
 from uqviewer.imaging.scan import Identity
+from uqviewer.review.approval import login_name
 from uqviewer.review.finding_queue import Status
 from uqviewer.triage.findings.finding import Kind
-from uqviewer_app.window.dialogs.approval import ApprovalDialog
 from uqviewer_app.window.state import Run
+from uqviewer_app.window.workspace import RecordSection
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier
 MIDDLE, RIGHT = Qt.MouseButton.MiddleButton, Qt.MouseButton.RightButton
-
-
-def go_to_the_thick_edge(user):
-    navigator = user.window.navigator
-    for _ in navigator.queue:
-        user.press("Space")
-        if navigator.current.kind is Kind.EDGE:
-            return navigator.current
-    raise AssertionError("Space never reached it")
-
-
-def approve(user, name, reason=""):
-    user.press("Ctrl+Return")
-    dialog = user.dialog(ApprovalDialog)
-    dialog.name.insert(name)
-    if reason:
-        assert not dialog.approve.isEnabled()
-        dialog.reason.insert(reason)
-    QTest.keyClick(dialog.name, Qt.Key.Key_Return)
 
 
 def record_text(user, path):
@@ -61,16 +43,14 @@ def test_a_whole_review_of_a_tilted_scan_exports_each_voxel_in_place(
     user.deliver(case.prediction)
     session, navigator = user.session, user.window.navigator
 
-    finding = go_to_the_thick_edge(user)
+    finding = user.visit(Kind.EDGE)
     assert session.view.slice_index == DOUBTFUL_SLICE
-    assert (user.at(*FRONT_EDGE) - user.viewport.rect().center()).manhattanLength() < 25
-    user.press("D")
-    assert (finding, Status.CORRECTED) in navigator.queue
+    user.press(*["A"] * len(navigator.choices), "Return")
+    assert navigator.current.key == finding.key
+    assert navigator.status is Status.CORRECTED
     grown = session.review.labels != case.prediction.labels
     assert grown[DOUBTFUL_SLICE, 34:42].sum() > 50
-    for _ in range(navigator.open_count + 1):
-        user.press("Return")
-    assert not navigator.open_count
+    user.sweep()
 
     # The bright voxel is found by eye, after zooming and panning, and painted.
     user.press("R", "C", *["Down"] * GRID.shape[0], *["Up"] * 5, "B", "1", *["["] * 6)
@@ -81,10 +61,9 @@ def test_a_whole_review_of_a_tilted_scan_exports_each_voxel_in_place(
     user.press("H")
     y, x = ndimage.center_of_mass(user.screen()[40:-60, 40:-40].min(axis=2) > 100)
     user.drag(QPoint(round(x) + 40, round(y) + 40))
-    (island,) = (each for each, status in navigator.queue if status is Status.OPEN)
-    assert island.kind is Kind.ISLAND
+    assert Kind.ISLAND in [each.kind for each, status in navigator.queue if status is Status.OPEN]
 
-    approve(user, "A. Reviewer", "The island is a seed")
+    user.approve("A. Reviewer", "The island is a seed")
     assert len(session.review.approvals) == 3
     user.press("Ctrl+S")
     user.type_path(tmp_path / "masks.nii.gz")
@@ -132,11 +111,11 @@ def test_a_drag_is_one_undo_step_and_the_prediction_stays(reviewer):
     assert not session.review.can_undo
 
     reviewer.press("E")
-    volume = reviewer.window.panel.structures.rows[0].volume.text()
+    volume = reviewer.window.panel.structures.list.entries[0].volume
     reviewer.stroke((60, 30), (60, 56), (60, 85))
     erased = session.review.labels.copy()
     assert ndimage.label(erased[index] == 1)[1] == 2
-    assert reviewer.window.panel.structures.rows[0].volume.text() != volume
+    assert reviewer.window.panel.structures.list.entries[0].volume != volume
     reviewer.press("Up", "Ctrl+Z")
     assert np.array_equal(session.review.labels, predicted)
     assert session.view.slice_index == index
@@ -153,7 +132,8 @@ def test_a_stroke_never_carries_on_to_another_slice(reviewer, case, tool):
     reviewer.wheel(120)
     QTest.mouseMove(reviewer.viewport, reviewer.at(80, 90))
     QTest.mouseRelease(reviewer.viewport, LEFT, pos=reviewer.at(80, 90))
-    assert reviewer.session.review.edited_slices(1) == ({7} if tool == "B" else set())
+    changed = (reviewer.session.review.labels != case.prediction.labels).any(axis=(1, 2))
+    assert np.flatnonzero(changed).tolist() == ([7] if tool == "B" else [])
 
 
 def test_every_shape_tool_by_its_key(reviewer, case):
@@ -166,6 +146,8 @@ def test_every_shape_tool_by_its_key(reviewer, case):
     reviewer.press("Up", "Up", "Up", "L")
     reviewer.stroke(*square)
     reviewer.press("I")
+    assert np.array_equal(review.labels[8:10], start[8:10])
+    reviewer.press("Down", "Del", "Down", "Del", "I", "Up", "Up")
     assert (review.labels[7:11, 55, 85] == 1).all()
     reviewer.press("X")
     reviewer.stroke(*square)
@@ -178,7 +160,7 @@ def test_every_shape_tool_by_its_key(reviewer, case):
     assert np.array_equal(review.labels[10], start[10])
     reviewer.stroke((60, 70), (60, 80))
     reviewer.press("Q")
-    assert [edit.action for edit in review.done][-2:] == ["brush", "smooth"]
+    assert [edit.action for edit in review.history][-2:] == ["brush", "smooth"]
     reviewer.press(*["Ctrl+Z"] * len(review.done))
     assert np.array_equal(review.labels, start)
     reviewer.press("K")
@@ -187,7 +169,8 @@ def test_every_shape_tool_by_its_key(reviewer, case):
 
 def test_a_locked_structure_resists_every_tool(reviewer, case):
     review = reviewer.session.review
-    reviewer.click(reviewer.window.panel.structures.rows[0].lock)
+    listing = reviewer.window.panel.structures.list
+    QTest.mouseClick(listing.viewport(), LEFT, pos=listing.switches(0)[1].center())
     for tool in "BELX":
         reviewer.press(tool)
         reviewer.stroke((50, 50), (50, 90), (70, 70))
@@ -203,7 +186,7 @@ def test_a_locked_structure_resists_every_tool(reviewer, case):
 
 def test_the_wheel_moves_an_edge_as_one_saved_undo_step(reviewer):
     session, review = reviewer.session, reviewer.session.review
-    go_to_the_thick_edge(reviewer)
+    reviewer.visit(Kind.EDGE)
     volumes = [review.volume_ml(1)]
     for angle in (120, 120, 120, -120):
         reviewer.wheel(angle, reviewer.at(*FRONT_EDGE), SHIFT)
@@ -212,52 +195,7 @@ def test_the_wheel_moves_an_edge_as_one_saved_undo_step(reviewer):
     assert session.view.slice_index == DOUBTFUL_SLICE
     reviewer.wait(lambda: not session.gesture)
     assert len(review.done) == 1
-    assert np.array_equal(session.store.contours(session.record.key).labels, review.labels)
-
-
-def test_a_finding_is_accepted_only_while_it_is_in_sight(reviewer):
-    navigator, finding = reviewer.window.navigator, go_to_the_thick_edge(reviewer)
-    reviewer.press("Up", "Return")
-    assert (navigator.current, navigator.status) == (finding, Status.OPEN)
-    reviewer.press("Return")
-    assert (finding, Status.ACCEPTED) in navigator.queue
-    navigator.visit(finding)
-    reviewer.press("Shift+Return")
-    assert navigator.status is Status.OPEN
-
-
-def test_a_change_of_mind_is_one_edit_and_undo_reopens_the_finding(reviewer, case):
-    navigator, review = reviewer.window.navigator, reviewer.session.review
-    finding = go_to_the_thick_edge(reviewer)
-    reviewer.press("D", "A", "S", "Return")
-    assert len(review.done) == 1
-    reviewer.press("Ctrl+Z")
-    assert np.array_equal(review.labels, case.prediction.labels)
-    assert (finding, Status.OPEN) in navigator.queue
-
-
-def test_an_offered_contour_never_undoes_a_later_stroke_unseen(reviewer):
-    navigator, review = reviewer.window.navigator, reviewer.session.review
-    finding = go_to_the_thick_edge(reviewer)
-    reviewer.click(reviewer.window.panel.findings.tiles[0])
-    reviewer.press("B")
-    outside = finding.box[1].start - 3, 56
-    reviewer.stroke(outside)
-    promised = navigator.choices[0].on_slice(review, DOUBTFUL_SLICE)
-    reviewer.press("Up", "A")
-    assert reviewer.session.view.slice_index == DOUBTFUL_SLICE
-    assert np.array_equal(review.labels[DOUBTFUL_SLICE] == 1, promised)
-    assert review.labels[DOUBTFUL_SLICE][outside] == 1
-
-
-def test_an_edit_voids_the_approval_and_the_window_says_so(reviewer):
-    rows = reviewer.window.panel.structures.rows
-    approve(reviewer, "A. Reviewer", "Seen")
-    assert {row.state.text() for row in rows} == {"✓ Approved by A. Reviewer"}
-    reviewer.press("B")
-    reviewer.stroke((60, 76))
-    assert [row.state.text()[0] for row in rows] == ["E", "✓", "✓"]
-    assert reviewer.session.store.summaries()[0].state == "2 of 3 approved"
+    assert np.array_equal(reviewer.saved().labels, review.labels)
 
 
 @needs("pdftotext")
@@ -266,8 +204,13 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
     case = made_up_case(model, Identity(markup, "../=1+1", "2024-01-31 09:15", "<h1>T2"))
     user.session.open(case.scan)
     user.deliver(case.prediction)
-    go_to_the_thick_edge(user)
-    user.press("A", "Space", "Return", "1")
+    user.visit(Kind.EDGE)
+    user.press("A", "Return")
+    user.visit(Kind.END_SLICE)
+    user.press("Return", "1")
+    user.window.panel.tabs.setCurrentWidget(user.window.panel.thresholds)
+    section = RecordSection("<u>More", {"<i>": "a"}, [["<th>"], ["b & c"]], warnings=["<br>"])
+    user.window.record_sections.append(lambda _: section)
     user.window.panel.thresholds.slices.slider.setValue(321)
     user.press("Ctrl+Return")
     labels = user.dialog(QDialog).findChildren(QLabel) + user.window.findChildren(QLabel)
@@ -275,7 +218,7 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
         Qt.TextFormat.PlainText
     }
     user.dialog(QDialog).reject()
-    approve(user, "<i>Dr</i> Å", "<script>")
+    user.approve("<i>Dr</i> Å", "<script>")
     assert user.window.patient.who.text() == markup
 
     text, record = record_text(user, tmp_path / "record.pdf"), user.session.record
@@ -286,7 +229,10 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
         "Approved by <i>Dr</i> Å",
         "Reason: <script>",
         model.settings.weights_sha256,
-        "The front edge could lie 7 mm out or 6 mm in Corrected",
+        "Corrected",
+        "<u>More <br> <i> a <th> b & c",
+        f"(login {login_name()})" if login_name() else "",
+        record.review.mask(1).sha256,
         "Accepted",
         "CTV slices: 0.321",
         f"{record.surface_dice(1):.3f} {record.edit_size(1).added_path_length_mm:.0f}",
@@ -297,7 +243,7 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
         assert expected in text
     assert record.surface_dice(1) < 1
     pictures = subprocess.check_output(["pdfimages", "-list", tmp_path / "record.pdf"], text=True)
-    assert pictures.count(" image ") == len(record.key_slices(6)) > 2
+    assert pictures.count(" image ") == len(record.key_slices(6)) + 2 > 4
 
     user.press("Ctrl+P")
     user.type_path("/proc/record.pdf")

@@ -9,6 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
 from uqviewer.inference.messages import Finished
+from uqviewer_app.window.dialogs.approval import ApprovalDialog
 from uqviewer_app.window.state import Run
 
 PATIENCE_MS = 120_000
@@ -44,7 +45,7 @@ def wait_until(condition, timeout):
 class Driver:
     def __init__(self, window, wait_until):
         self.window, self.session, self._wait_until = window, window.session, wait_until
-        self.viewport = window.view.viewport()
+        self.viewport = window.viewer.transverse
         window.show()
         QTest.qWaitForWindowExposed(window)
 
@@ -84,12 +85,55 @@ class Driver:
             QTest.mouseMove(widget, position)
         QTest.mouseRelease(widget, button, pos=positions[-1])
 
-    def at(self, row, column):
-        """Where a pixel of the scan is in the viewport."""
-        return self.window.view.to_position((row, column)).toPoint()
+    def at(self, down, across, view=None):
+        """Where a pixel of a plane is in its view; by default, the transverse one."""
+        return (view or self.viewport).to_position((down, across)).toPoint()
 
-    def stroke(self, *points):
-        self.drag(*(self.at(*point) for point in points))
+    def stroke(self, *points, view=None):
+        self.drag(*(self.at(*point, view) for point in points), widget=view)
+
+    def look(self):
+        """Stay on this slice until it counts as seen, and its finding can be accepted."""
+        navigator = self.window.navigator
+        self.wait(lambda: self.session.view.slice_index in navigator.seen)
+        self.wait(lambda: time.monotonic() > navigator._acceptable_from)
+
+    def sweep(self):
+        """See every slice that approval asks for."""
+        while self.window.navigator.unseen:
+            self.press("Space")
+            self.look()
+
+    def visit(self, kind):
+        """Click the first finding of this kind in the list."""
+        navigator, listing = self.window.navigator, self.window.panel.findings.list
+        item = listing.item([finding.kind for finding, _ in navigator.queue].index(kind))
+        listing.scrollToItem(item)
+        QTest.mouseClick(listing.viewport(), LEFT, pos=listing.visualItemRect(item).center())
+        self.look()
+        return navigator.current
+
+    def approve(self, name, reason=""):
+        self.press("Ctrl+Return")
+        dialog = self.dialog(ApprovalDialog)
+        dialog.form.name.insert(name)
+        dialog.form.reason.insert(reason)
+        QTest.keyClick(dialog.form.name, Qt.Key.Key_Return)
+        return dialog
+
+    def run(self, command_id):
+        assert self.window.commands[command_id].isEnabled()
+        self.window.commands[command_id].trigger()
+
+    def drawing(self, kind, view=None):
+        """What the layer of this class gives a view."""
+        (layer,) = (each for each in self.window.viewer.layers if isinstance(each, kind))
+        return (view or self.viewport).drawing_of(layer)
+
+    def saved(self):
+        """The open review, as the store holds it once the window says "Saved"."""
+        self.wait(lambda: self.window.status.text().endswith("Saved"))
+        return self.session.store.contours(self.session.record.key)
 
     def click(self, widget):
         QTest.mouseClick(widget, LEFT)

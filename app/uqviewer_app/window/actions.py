@@ -1,70 +1,96 @@
 """One table of commands feeds the menus, the buttons, the keys and the help."""
 
-from collections.abc import Mapping, Sequence
-
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QMainWindow, QMenu
 
-from uqviewer_app.window.command import Command
+from uqviewer_app.window.command import Command, Menu
 from uqviewer_app.window.widgets import icon, literal
 
-#: None is a separator.
-Menu = Sequence[Command | None]
+TITLES = {
+    "file": "&File",
+    "edit": "&Edit",
+    "structure": "&Structure",
+    "view": "&View",
+    "review": "&Review",
+    "model": "&Model",
+    "help": "&Help",
+}
 
 
 class Actions:
-    def __init__(self, window: QMainWindow, menus: Mapping[str, Menu]) -> None:
-        self.menus = menus
-        self._actions: dict[Command, QAction] = {}
-        self._bar = {title: window.menuBar().addMenu(title) for title in menus}
-        for title, commands in menus.items():
-            self._fill(title, commands)
+    """Menus and commands are both found by their ids."""
+
+    def __init__(self, window: QMainWindow) -> None:
+        self._window, self._bar = window, window.menuBar()
+        self.menus: dict[str, QMenu] = {
+            menu_id: self._bar.addMenu(title) for menu_id, title in TITLES.items()
+        }
+        self._commands: dict[str, Command] = {}
+        self._actions: dict[str, QAction] = {}
+
+    def __getitem__(self, command_id: str) -> QAction:
+        return self._actions[command_id]
+
+    def in_menu(self, menu_id: str) -> list[Command]:
+        actions = self.menus[menu_id].actions()
+        return [self._commands[each.objectName()] for each in actions if not each.isSeparator()]
+
+    def add_menu(self, menu_id: str, title: str) -> None:
+        """A new menu, to the left of Help."""
+        self.menus[menu_id] = menu = QMenu(title, self._bar)
+        self._bar.insertMenu(self.menus["help"].menuAction(), menu)
+
+    def add(self, menu_id: str, commands: Menu, before: str = "") -> None:
+        """At the end of the menu, or above the command whose id is `before`."""
+        menu = self.menus[menu_id]
+        for command in commands:
+            action = self._make_action(command, menu) if command else QAction(menu)
+            action.setSeparator(command is None)
+            if command and not command.listed:
+                self._window.addAction(action)
+            elif before:
+                menu.insertAction(self[before], action)
+            else:
+                menu.addAction(action)
         self.refresh()
 
-    def __getitem__(self, short: str) -> QAction:
-        (action,) = self.named(short)
-        return action
-
-    def named(self, *shorts: str) -> list[QAction]:
-        """Those that exist, by the text of their buttons."""
-        return [each for s in shorts for c, each in self._actions.items() if c.short == s]
-
-    def replace(self, title: str, commands: Menu) -> None:
+    def replace(self, menu_id: str, commands: Menu) -> None:
         """For a menu whose commands have no buttons."""
-        for command in filter(None, self.menus[title]):
+        menu = self.menus[menu_id]
+        for command in self.in_menu(menu_id):
+            del self._commands[command.id], self._actions[command.id]
+        for action in menu.actions():
+            menu.removeAction(action)
             # One of them may be running.
-            self._actions.pop(command).deleteLater()
-        for action in self._bar[title].actions():
-            self._bar[title].removeAction(action)
-        self.menus = {**self.menus, title: commands}
-        self._fill(title, commands)
-        self.refresh()
+            action.deleteLater()
+        self.add(menu_id, commands)
 
     def refresh(self) -> None:
-        for command, action in self._actions.items():
+        """Ask each command whether it is enabled and ticked."""
+        for command in self._commands.values():
+            action = self[command.id]
             action.setEnabled(bool(command.enabled()))
             if command.checked:
                 action.setChecked(command.checked())
 
-    def _fill(self, title: str, commands: Menu) -> None:
-        menu = self._bar[title]
-        for command in commands:
-            if command is None:
-                menu.addSeparator()
-                continue
-            self._actions[command] = action = QAction(literal(command.text), menu)
-            menu.addAction(action)
-            action.setShortcuts([QKeySequence(key) for key in command.keys])
-            action.setAutoRepeat(command.repeats)
-            action.setCheckable(command.checked is not None)
-            if command.short:
-                action.setIconText(command.short)
-                keys = f"  ({key_name(command.keys[0])})" if command.keys else ""
-                action.setToolTip(command.text.rstrip("…") + keys)
-            if command.icon:
-                action.setIcon(icon(command.icon))
-                action.setIconVisibleInMenu(not command.checked)
-            action.triggered.connect(lambda _=False, command=command: self._run(command))
+    def _make_action(self, command: Command, menu: QMenu) -> QAction:
+        if command.id in self._commands:
+            raise ValueError(f"two commands have the id {command.id}")
+        action = QAction(literal(command.text), menu)
+        self._commands[command.id], self._actions[command.id] = command, action
+        action.setObjectName(command.id)
+        action.setShortcuts([QKeySequence(key) for key in command.keys])
+        action.setAutoRepeat(command.repeats)
+        action.setCheckable(command.checked is not None)
+        if command.short:
+            action.setIconText(command.short)
+            keys = f"  ({key_name(command.keys[0])})" if command.keys else ""
+            action.setToolTip(command.text.rstrip("…") + keys)
+        if command.icon:
+            action.setIcon(icon(command.icon))
+            action.setIconVisibleInMenu(not command.checked)
+        action.triggered.connect(lambda: self._run(command))
+        return action
 
     def _run(self, command: Command) -> None:
         command.run()

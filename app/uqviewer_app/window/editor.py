@@ -1,18 +1,22 @@
-"""Turns the pointer's gestures on the transverse image into edits."""
+"""Turns the pointer's gestures, in any plane, into edits."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtWidgets import QApplication
 
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.planes import Plane, Point
 from uqviewer.review import tools
-from uqviewer.review.brush import Point, swept_voxels
+from uqviewer.review.brush import swept_voxels
 from uqviewer.review.edge import EdgeMove
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.review import Review
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.state import Tool
+from uqviewer_app.window.state import PLACE_FIELDS, Tool
 
 # The wheel has no release, so its edit is finished, and saved, after this pause.
 WHEEL_PAUSE_MS = 700
@@ -23,140 +27,177 @@ WHEEL_DRIFT_MM = 4.0
 @dataclass(eq=False)
 class Drag:
     tool: Tool
-    points: list[Point] = field(default_factory=list)
+    plane: Plane
+    points: list[Point]
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether its path is drawn as a line, and takes effect only on release."""
+        return self.tool in (Tool.LASSO, Tool.CUT)
+
+
+class Measurement(NamedTuple):
+    plane: Plane
+    start: Point
+    end: Point
+    length_mm: float
 
 
 class Editor(QObject):
-    #: An unfinished gesture changed something between two points, within a radius in millimetres.
-    drew = Signal(object, object, float)
+    #: An unfinished gesture changed a Plane between two Points, within a radius in millimetres.
+    drew = Signal(object, object, object, float)
     began = Signal()
+    #: The pointer went from one (axis, Point) to another. Outside the views, that is None.
+    pointed = Signal(object, object)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        #: The slice and the two ends of the last measurement.
-        self.ruler: tuple[int, Point, Point] | None = None
-        self._pause = QTimer(self, singleShot=True, interval=WHEEL_PAUSE_MS)
-        self._pause.timeout.connect(self._end_wheel)
+        self.ruler: Measurement | None = None
+        self.pointer: tuple[int, Point] | None = None
+        #: It rises whenever an unfinished gesture has changed a contour.
+        self.moves = 0
+        self._paused: object = None
+        self._pause = QTimer(self, singleShot=True)
+        self._pause.timeout.connect(self._end_paused)
         session.scan_changed.connect(self._forget_ruler)
 
     @property
-    def lasso(self) -> list[Point]:
-        drag = self._drag()
-        return drag.points if drag and drag.tool in (Tool.LASSO, Tool.CUT) else []
+    def drag(self) -> Drag | None:
+        gesture = self._session.gesture
+        return gesture if isinstance(gesture, Drag) else None
 
-    def distance_mm(self, start: Point, end: Point) -> float:
-        scan = self._session.scan
-        _, row_mm, column_mm = scan.grid.spacing_mm if scan else (1, 1, 1)
-        return math.hypot((end[0] - start[0]) * row_mm, (end[1] - start[1]) * column_mm)
+    def point_at(self, axis: int, point: Point | None) -> None:
+        left, self.pointer = self.pointer, point and (axis, point)
+        self.pointed.emit(left, self.pointer)
 
-    def press(self, point: Point) -> None:
+    def press(self, plane: Plane, point: Point) -> None:
         session, tool = self._session, self._session.view.tool
         session.end_stroke()
         if tool is Tool.EDGE:
-            session.noted.emit("Point at the contour and turn the wheel.")
+            session.note("Point at the contour and turn the wheel.")
         elif tool is Tool.RULER or self._ready():
-            if tool in (Tool.ERASER, Tool.CUT) and session.runner.draft is not None:
-                session.noted.emit("Provisional contours cannot be edited; the final ones follow.")
-            session.gesture = Drag(tool, [point])
+            if tool in (Tool.ERASER, Tool.CUT) and session.draft:
+                session.note("Provisional contours cannot be edited; the final ones follow.")
+            session.gesture = Drag(tool, plane, [point])
             self.move(point)
             self.began.emit()
 
     def move(self, point: Point) -> None:
-        drag, review, view = self._drag(), self._session.review, self._session.view
+        drag, review, view = self.drag, self._session.review, self._session.view
         if not (drag and review):
             return
-        last = drag.points[-1]
+        last, radius_mm = drag.points[-1], math.inf
         drag.points.append(point)
         if drag.tool in (Tool.BRUSH, Tool.ERASER):
-            voxels = swept_voxels(review.grid, view.slice_index, last, point, view.brush_mm)
-            (review.erase if drag.tool is Tool.ERASER else review.paint)(voxels, view.label)
-            self.drew.emit(last, point, view.brush_mm / 2)
-            return
-        if drag.tool is Tool.RULER:
-            start = drag.points[0]
-            self.ruler = (view.slice_index, start, point) if start != point else None
-        self.drew.emit(last, point, math.inf)
+            voxels = swept_voxels(review.grid, drag.plane, last, point, view.brush_mm)
+            (review.erase if drag.tool is Tool.ERASER else review.paint)(voxels, view.structure_id)
+            self.moves, radius_mm = self.moves + 1, view.brush_mm / 2
+        elif drag.tool is Tool.RULER:
+            length_mm = self._distance_mm(drag.plane, start := drag.points[0], point)
+            self.ruler = Measurement(drag.plane, start, point, length_mm) if length_mm else None
+        self.drew.emit(drag.plane, last, point, radius_mm)
 
-    def release(self, point: Point) -> None:
-        """A lasso that ends any other way, as by a change of slice, is dropped."""
+    def release(self, point: Point, may_be_doubled: bool = False) -> None:
+        """A traced line that ends any other way, as by a change of slice, is dropped."""
         self.move(point)
-        drag, points, view = self._drag(), self.lasso, self._session.view
-        if drag and points:
+        session, chosen = self._session, self._session.view.structure_id
+        if not (drag := self.drag):
+            return
+        if may_be_doubled:
+            # A second click would enlarge the view instead, and take this one back.
+            self._end_after(QApplication.doubleClickInterval())
+        elif drag.is_traced:
             # `change` would first end the gesture, and save for nothing.
-            self._session.gesture, cut = None, drag.tool is Tool.CUT
-            self._session.change(
-                lambda record: tools.lasso(record.review, view.slice_index, points, view.label, cut)
-            )
-        elif drag:
-            self._session.end_stroke()
+            session.gesture, cut = None, drag.tool is Tool.CUT
+            session.edit(lambda review: tools.lasso(review, drag.plane, drag.points, chosen, cut))
+        else:
+            session.end_stroke()
 
-    def turn_edge(self, point: Point, notches: int) -> None:
-        session, view = self._session, self._session.view
+    def turn_edge(self, plane: Plane, point: Point, notches: int) -> None:
+        session, radius_mm = self._session, self._session.view.edge_mm / 2
         move = session.gesture
-        if not isinstance(move, EdgeMove) or self.distance_mm(move.point, point) > WHEEL_DRIFT_MM:
+        if (
+            not isinstance(move, EdgeMove)
+            or move.plane != plane
+            or self._distance_mm(plane, move.point, point) > WHEEL_DRIFT_MM
+        ):
             session.end_stroke()
             if not (review := self._ready()):
                 return
-            if not session.prediction:
-                session.noted.emit("Moving an edge needs the model's probabilities; run it first.")
-                return
+            chosen = session.view.structure_id
             try:
-                session.gesture = move = EdgeMove(
-                    review,
-                    session.prediction,
-                    view.slice_index,
-                    point,
-                    view.label,
-                    view.edge_mm / 2,
-                )
+                move = EdgeMove(review, session.prediction, plane, point, chosen, radius_mm)
             except UQViewerError as error:
-                session.noted.emit(str(error))
+                session.note(str(error))
                 return
+            session.gesture = move
             self.began.emit()
         move.turn(notches)
-        self._pause.start()
-        self.drew.emit(move.point, move.point, view.edge_mm / 2)
+        self.moves += 1
+        self._end_after(WHEEL_PAUSE_MS)
+        self.drew.emit(plane, move.point, move.point, radius_mm)
+
+    def edit_shape(self, edit: Callable[[Review, Plane, int], bool], if_idle: str) -> None:
+        """An edit of the chosen structure, in the large view's plane."""
+        session, view = self._session, self._session.view
+        if self._ready():
+            session.edit(lambda review: edit(review, view.plane(), view.structure_id), if_idle)
 
     def step_history(self, forward: bool) -> None:
-        """Undo or redo, and show a slice on which it happened."""
-        slices: set[int] = set()
+        """Undo or redo, and show a plane in which it happened."""
+        session, plane = self._session, self._session.view.plane()
+        indices: list[int] = []
 
         def step(record: ReviewRecord) -> None:
-            if edit := record.review.redo() if forward else record.review.undo():
-                slices.update(edit.changed_slices)
+            if applied := record.review.redo() if forward else record.review.undo():
+                for id, mask in applied.changed.items():
+                    indices.extend(mask.indices_along(plane.axis))
+                    record.review.hidden.discard(id)
 
-        session = self._session
         session.change(step)
-        here = session.view.slice_index
-        session.go_to_slice(min(slices, key=lambda index: abs(index - here), default=None))
-
-    def toggle_lock(self, label: int) -> None:
-        self._session.change(
-            lambda record: record.review.locked.symmetric_difference_update({label})
-        )
+        if indices:
+            nearest = min(indices, key=lambda index: abs(index - plane.index))
+            session.go_to(**{PLACE_FIELDS[plane.axis]: nearest})
 
     def resize_tool(self, step_mm: int) -> None:
         view = self._session.view
         if view.tool_size:
             name, (smallest, largest) = view.tool_size
-            self._session.show(**{name: min(max(getattr(view, name) + step_mm, smallest), largest)})
+            self._session.show(**{name: min(max(view.tool_mm + step_mm, smallest), largest)})
 
     def _ready(self) -> Review | None:
-        session, review = self._session, self._session.review
-        if review and session.view.label in review.locked:
-            session.noted.emit(f"{session.structure_name} is locked; unlock it to edit it.")
+        """The review, if the chosen structure may be drawn on. Otherwise the user is told why."""
+        session, review, chosen = (
+            self._session,
+            self._session.review,
+            self._session.view.structure_id,
+        )
+        if not review:
+            return None
+        try:
+            review.require_drawable(chosen)
+        except UQViewerError as error:
+            session.note(str(error))
             return None
         # Nobody should edit a contour that they cannot see.
         session.show(overlays_hidden=False)
+        if chosen in review.hidden:
+            session.toggle_hidden(chosen)
+        review.blocked_by.clear()
         return review
 
-    def _drag(self) -> Drag | None:
-        gesture = self._session.gesture
-        return gesture if isinstance(gesture, Drag) else None
+    def _distance_mm(self, plane: Plane, start: Point, end: Point) -> float:
+        scan = self._session.scan
+        down_mm, across_mm = plane.spacing_mm(scan.grid) if scan else (1, 1)
+        return math.hypot((end[0] - start[0]) * down_mm, (end[1] - start[1]) * across_mm)
 
-    def _end_wheel(self) -> None:
-        if isinstance(self._session.gesture, EdgeMove):
+    def _end_after(self, milliseconds: int) -> None:
+        self._paused = self._session.gesture
+        self._pause.start(milliseconds)
+
+    def _end_paused(self) -> None:
+        if self._session.gesture is self._paused:
             self._session.end_stroke()
 
     def _forget_ruler(self) -> None:

@@ -12,10 +12,13 @@ from uqviewer_app.window.session import Session
 def file_commands(window: QMainWindow, session: Session, files: ScanOpener) -> list[Command | None]:
     exporter, reception = files.exporter, files.reception
     return [
-        Command("Open folder…", ("Ctrl+O",), files.ask_for_folder, "Open", "folder"),
-        Command("Open file…", ("Ctrl+Shift+O",), files.ask_for_file),
-        Command("Open the synthetic pelvis", (), files.open_demo),
         Command(
+            "file.open_folder", "Open folder…", ("Ctrl+O",), files.ask_for_folder, "Open", "folder"
+        ),
+        Command("file.open_file", "Open file…", ("Ctrl+Shift+O",), files.ask_for_file),
+        Command("file.open_demo", "Open the synthetic pelvis", (), files.open_demo),
+        Command(
+            "file.series",
             "Choose another series…",
             ("Ctrl+L",),
             files.ask_for_series,
@@ -25,6 +28,7 @@ def file_commands(window: QMainWindow, session: Session, files: ScanOpener) -> l
         ),
         None,
         Command(
+            "file.compare",
             "Compare with contours…",
             ("Ctrl+I",),
             partial(files.importer.ask, adopt=False),
@@ -32,13 +36,15 @@ def file_commands(window: QMainWindow, session: Session, files: ScanOpener) -> l
             enabled=lambda: session.scan,
         ),
         Command(
-            "Correct existing contours…",
+            "file.correct",
+            "Import structures…",
             ("Ctrl+Shift+I",),
             partial(files.importer.ask, adopt=True),
             enabled=lambda: session.scan,
         ),
         None,
         Command(
+            "file.export",
             "Export the contours…",
             ("Ctrl+S",),
             files.ask_to_export,
@@ -47,12 +53,14 @@ def file_commands(window: QMainWindow, session: Session, files: ScanOpener) -> l
             lambda: not exporter.obstacle,
         ),
         Command(
+            "file.export_maps",
             "Export the uncertainty maps…",
             (),
             exporter.ask_to_export_maps,
             enabled=lambda: session.prediction and not exporter.obstacle,
         ),
         Command(
+            "file.send",
             "Send the contours…",
             ("Ctrl+Shift+S",),
             exporter.ask_to_send,
@@ -60,7 +68,13 @@ def file_commands(window: QMainWindow, session: Session, files: ScanOpener) -> l
             enabled=lambda: session.scan and session.scan.dicom and not exporter.obstacle,
         ),
         None,
-        Command("Receive scans over DICOM", (), reception.toggle, checked=lambda: reception.is_on),
-        Command("Site settings…", (), reception.ask_for_settings),
-        Command("Quit", ("Ctrl+Q",), window.close),
+        Command(
+            "file.receive",
+            "Receive scans over DICOM",
+            (),
+            reception.toggle,
+            checked=lambda: reception.is_on,
+        ),
+        Command("file.site_settings", "Site settings…", (), reception.ask_for_settings),
+        Command("file.quit", "Quit", ("Ctrl+Q",), window.close),
     ]

@@ -16,9 +16,8 @@ from PySide6.QtCore import Qt, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from uqviewer.errors import UQViewerError
-from uqviewer.networks.folder import open_model
 from uqviewer.review.store.store import Store
-from uqviewer.triage.profile import open_profile
+from uqviewer.workflows.configuration import configure
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
@@ -59,12 +58,11 @@ def run_window(
     screenshot: Path | None = None,
 ) -> None:
     """Show the window until it is closed or, with `screenshot`, until there is a result to save."""
-    model = open_model(options.model)
-    profile = open_profile(model, options.profile)
+    in_use = configure(options.model, options.profile)
     with ExitStack() as stack:
         # A picture shows a fresh run, and leaves the user's reviews alone.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if screenshot else None
-        session = Session(model, profile, options.device, Store(folder))
+        session = Session(in_use.model, in_use.profile, options.device, Store(folder))
         stack.callback(session.close)
         window = MainWindow(session)
         if screenshot:
@@ -86,7 +84,7 @@ def report_fault(
     """Qt carries on after a fault, so the user must hear of it. Its text could name a patient."""
     traceback.print_tb(trace)
     print(kind.__name__, file=sys.stderr)
-    session.noted.emit(f"That failed unexpectedly ({kind.__name__}); check the contours.")
+    session.note(f"That failed unexpectedly ({kind.__name__}); check the contours.")
 
 
 def _close_on_signals(window: MainWindow) -> None:

@@ -8,14 +8,19 @@ from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QWidget
 
 from uqviewer_app import wording
 from uqviewer_app.window import menus
-from uqviewer_app.window.actions import Actions, Menu
+from uqviewer_app.window.actions import Actions
 from uqviewer_app.window.command import Command
 from uqviewer_app.window.dialogs.approval import ApprovalDialog
 from uqviewer_app.window.dialogs.help import show_help
 from uqviewer_app.window.dialogs.reviews import ReviewsDialog
 from uqviewer_app.window.editor import Editor
+from uqviewer_app.window.features import FEATURES
 from uqviewer_app.window.file_commands import file_commands
 from uqviewer_app.window.finding_navigator import FindingNavigator
+from uqviewer_app.window.layers.contours import ContourLayer, DraftLayer
+from uqviewer_app.window.layers.findings import FindingLayer
+from uqviewer_app.window.layers.maps import MapLayer
+from uqviewer_app.window.layers.tool import ToolLayer
 from uqviewer_app.window.models import Models
 from uqviewer_app.window.panels.banner import Banner
 from uqviewer_app.window.panels.bars import DisplayBar, ToolRail
@@ -23,8 +28,10 @@ from uqviewer_app.window.panels.flag_strip import FlagStrip
 from uqviewer_app.window.panels.patient import PatientLabel
 from uqviewer_app.window.panels.readout import Readout
 from uqviewer_app.window.panels.side_panel import SidePanel
+from uqviewer_app.window.patient_note import NoteBar
 from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
+from uqviewer_app.window.structure_commands import StructureCommands
 from uqviewer_app.window.views.viewer import Viewer
 from uqviewer_app.window.welcome import Welcome
 from uqviewer_app.window.widgets import (
@@ -36,6 +43,7 @@ from uqviewer_app.window.widgets import (
     refuse_focus,
     row,
 )
+from uqviewer_app.window.workspace import SectionMaker, Workspace
 
 # The side panel's share of the window's width, and its limits.
 PANEL_SHARE, PANEL_WIDTHS = 0.21, (340, 460)
@@ -55,13 +63,23 @@ class MainWindow(QMainWindow):
         self.files = ScanOpener(self, session)
         self.models = Models(self, session, self.files)
         self.viewer = Viewer(session, self.editor, self.navigator)
-        self.view = self.viewer.transverse
-        self.commands = Actions(self, self._menus())
+        for layer in (
+            MapLayer(session),
+            DraftLayer(session),
+            FindingLayer(session, self.navigator),
+            ContourLayer(session, self.editor),
+            ToolLayer(session, self.editor),
+        ):
+            self.viewer.add_layer(layer)
+        self.note_bar = NoteBar(session)
+        self.commands = Actions(self)
+        self._fill_menus()
         self.patient, self.banner = PatientLabel(session), Banner(session, self.models.run)
-        self.bar, self.strip = DisplayBar(session, self.commands), FlagStrip(session)
-        self.panel = SidePanel(session, self.editor, self.navigator, self.commands)
-        self.readout = Readout(session, self.view)
-        self.viewer.mouse.hovered.connect(self.readout.show_point)
+        self.bar = DisplayBar(session, self.commands)
+        self.strip = FlagStrip(session, self.navigator)
+        self.panel = SidePanel(session, self.navigator, self.commands)
+        self.readout = Readout(session, self.editor, self.viewer.layers)
+        self.record_sections: list[SectionMaker] = []
         self.unsaved = plain_label(wrap=True)
         self._alert = QFrame()
         self.welcome = Welcome(session, self.files, self._show_reviews)
@@ -77,13 +95,19 @@ class MainWindow(QMainWindow):
         self.statusBar().addPermanentWidget(self.status)
         self.statusBar().addPermanentWidget(plain_label(wording.RESEARCH_USE, "notice"))
 
+        parts = self.files, self.commands, self.viewer, self.panel, self.record_sections
+        workspace = Workspace(self, session, *parts)
+        #: What each feature returned, which this keeps alive.
+        self.features = {add.__name__: add(workspace) for add in FEATURES}
+
         self.files.noted.connect(self._note)
+        session.noted.connect(self._note)
         session.refused.connect(lambda title, text: message_box(self, title, text).open())
         session.scan_changed.connect(self._show_page)
         session.model_changed.connect(self._show_model)
         for signal in (session.run_changed, session.autosave.changed, session.scan_changed):
             signal.connect(self._show_status)
-        for signal in (session.display_changed, session.run_changed, self.navigator.changed):
+        for signal in (session.display_changed, session.run_changed, self.navigator.moved):
             signal.connect(self.commands.refresh)
         self.editor.began.connect(self.commands.refresh)
         self._show_page()
@@ -91,11 +115,10 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.session.end_stroke()
-        self.session.autosave.save()
         if self.files.writing.busy:
             event.ignore()
             self.files.writing.idle.connect(self.close, Qt.ConnectionType.SingleShotConnection)
-        elif self.session.edits_at_risk and not self._may_close:
+        elif self.session.autosave.work_at_risk and not self._may_close:
             event.ignore()
             self.files.unless_edits_are_lost(self._close_regardless)
         else:
@@ -118,25 +141,32 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         self.files.open_path(Path(event.mimeData().urls()[0].toLocalFile()))
 
-    def _menus(self) -> dict[str, Menu]:
-        session = self.session
-        *opening, leave = file_commands(self, session, self.files)
+    def _fill_menus(self) -> None:
+        session, add = self.session, self.commands.add
+        add("file", file_commands(self, session, self.files))
+        stored = Command("file.reviews", "Stored reviews…", ("Ctrl+H",), self._show_reviews)
         close = Command(
+            "file.close",
             "Close the scan",
             ("Ctrl+W",),
             lambda: self.files.unless_edits_are_lost(session.close_scan),
             enabled=lambda: session.scan,
         )
-        stored = Command("Stored reviews…", ("Ctrl+H",), self._show_reviews)
-        return {
-            "&File": [*opening, None, stored, close, None, leave],
-            "&Edit": menus.edit_menu(session, self.editor),
-            "&Structure": menus.structure_menu(session, self.editor),
-            "&View": menus.view_menu(session, self.viewer),
-            "&Review": menus.review_menu(session, self.navigator, self._approve, self._save_pdf),
-            "&Model": self.models.menu(),
-            "&Help": [Command("Keys and mouse", ("F1",), lambda: show_help(self, self.commands))],
-        }
+        add("file", [None, stored, close, None], before="file.quit")
+        add("edit", menus.edit_menu(session, self.editor))
+        add("structure", StructureCommands(self, session, self.viewer).menu())
+        add("view", menus.view_menu(session, self.viewer))
+        add("review", menus.review_menu(session, self.navigator, self._approve, self._save_pdf))
+        ask = self.note_bar.ask_to_edit
+        note = Command(
+            "review.note", "Note for this patient…", (), ask, enabled=lambda: session.scan
+        )
+        add("review", [None, note])
+        add("model", self.models.menu())
+        keys = Command(
+            "help.keys", "Keys and mouse", ("F1",), lambda: show_help(self, self.commands)
+        )
+        add("help", [keys])
 
     def _review_page(self) -> QWidget:
         self._alert.setObjectName("alert")
@@ -152,8 +182,8 @@ class MainWindow(QMainWindow):
             for n, stretch in enumerate(stretches):
                 layout.setStretch(n, stretch)
         page = QWidget()
-        page.setLayout(whole := column(header, self._alert, body, spacing=0))
-        whole.setStretch(2, 1)
+        page.setLayout(whole := column(header, self.note_bar, self._alert, body, spacing=0))
+        whole.setStretchFactor(body, 1)
         refuse_focus(page)
         return page
 
@@ -170,14 +200,16 @@ class MainWindow(QMainWindow):
         # Its template engine would slow the start.
         from uqviewer_app.window.pdf_record import ask_for_record
 
-        ask_for_record(self, self.session)
+        ask_for_record(self, self.session, self.record_sections)
 
     def _show_reviews(self) -> None:
         ReviewsDialog(self, self.session, self.files).finished.connect(self._show_page)
 
     def _note(self, text: str) -> None:
-        self.statusBar().showMessage(text, 0 if text.endswith("…") else 8000)
-        if text and not text.endswith("…"):
+        """Work under way stays in the status bar. An outcome shows over the image."""
+        is_outcome = bool(text and self.session.scan) and not text.endswith("…")
+        self.statusBar().showMessage("" if is_outcome else text, 0 if text.endswith("…") else 8000)
+        if is_outcome:
             self.viewer.say(text)
 
     def _show_page(self) -> None:
@@ -186,8 +218,7 @@ class MainWindow(QMainWindow):
         self._pages.setCurrentIndex(bool(self.session.scan))
 
     def _show_model(self) -> None:
-        self.commands.replace("&Structure", menus.structure_menu(self.session, self.editor))
-        self.commands.replace("&Model", self.models.menu())
+        self.commands.replace("model", self.models.menu())
 
     def _show_status(self) -> None:
         session, parts = self.session, []
@@ -197,7 +228,9 @@ class MainWindow(QMainWindow):
             parts.append(f"{prediction.model.name}, {prediction.sampling.passes} passes, {took}")
         problem = session.autosave.problem
         if session.scan:
-            parts.append("Not saved" if problem else "Saved")
+            parts.append(
+                "Saved" if session.autosave.is_saved else "Not saved" if problem else "Saving…"
+            )
         self.status.setText("   ·   ".join(parts))
         self.unsaved.setText(
             f"This review is not being saved. {problem} Until then, only an export keeps your work."

@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
+from uqviewer.imaging.planes import PLANE_NAMES, Plane
 from uqviewer.review import tools
 from uqviewer.review.finding_queue import Status
 from uqviewer.review.review import Review
-from uqviewer_app.window.actions import Menu
-from uqviewer_app.window.command import Command
+from uqviewer_app.window.command import Command, Menu
 from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.state import Overlay, Run, Tool, View
-from uqviewer_app.window.views.maps import CHOICE_KEYS
+from uqviewer_app.window.state import Overlay, Run, Tool
 from uqviewer_app.window.views.viewer import Viewer
 
 TOOLS = (
@@ -35,72 +34,69 @@ OVERLAYS = (
     (Overlay.LEAST_CONFIDENCE, "1 \u2212 max softmax", (), "Softmax"),
     (Overlay.ERROR, "Error map of the comparison", ("Y",), "Error map"),
 )
-# Text, keys, button, the edit, and what to say if it changes nothing.
-SHAPE_EDITS: tuple[tuple[str, tuple[str, ...], str, Callable[[Review, View], bool], str], ...] = (
+#: It is given the large view's plane and the chosen structure's id.
+ShapeEdit = Callable[[Review, Plane, int], bool]
+# The command's id, text and keys, the edit, and what to say if it changes nothing.
+SHAPE_EDITS: tuple[tuple[str, str, tuple[str, ...], ShapeEdit, str], ...] = (
     (
+        "shape.clear",
         "Clear this slice",
         ("Del", "Backspace"),
-        "Clear",
-        lambda review, view: tools.clear_slice(review, view.slice_index, view.label),
+        tools.clear_slice,
         "There is no contour of this structure on this slice.",
     ),
     (
+        "shape.copy_previous",
         "Copy from the slice below",
         ("Ctrl+Up",),
-        "Copy below",
-        lambda r, view: tools.copy_slice(r, view.slice_index, view.slice_index - 1, view.label),
+        lambda review, plane, chosen: tools.copy_slice(review, plane, plane.index - 1, chosen),
         "The two slices have the same contour already.",
     ),
     (
+        "shape.copy_next",
         "Copy from the slice above",
         ("Ctrl+Down",),
-        "Copy above",
-        lambda r, view: tools.copy_slice(r, view.slice_index, view.slice_index + 1, view.label),
+        lambda review, plane, chosen: tools.copy_slice(review, plane, plane.index + 1, chosen),
         "The two slices have the same contour already.",
     ),
     (
-        "Interpolate between edited slices",
+        "shape.interpolate",
+        "Fill empty slices by interpolation",
         ("I",),
-        "Interpolate",
-        lambda review, view: tools.interpolate(review, view.slice_index, view.label),
+        tools.interpolate,
         "These slices are interpolated already.",
     ),
     (
+        "shape.smooth",
         "Smooth this slice",
         ("Q",),
-        "Smooth",
-        lambda review, view: tools.smooth(review, view.label, view.slice_index),
+        lambda review, plane, chosen: tools.smooth(review, chosen, plane),
         "There is nothing to smooth on this slice.",
     ),
     (
+        "shape.smooth_all",
         "Smooth every slice",
         ("Shift+Q",),
-        "Smooth all",
-        lambda review, view: tools.smooth(review, view.label),
+        lambda review, _, chosen: tools.smooth(review, chosen),
         "There is nothing to smooth.",
     ),
     (
+        "shape.keep_largest",
         "Keep the largest part",
         ("K",),
-        "Largest",
-        lambda review, view: tools.keep_largest(review, view.label),
+        lambda review, _, chosen: tools.keep_largest(review, chosen),
         "This structure has no separate part.",
     ),
 )
 
 
 def edit_menu(session: Session, editor: Editor) -> Menu:
-    def shape(edit: Callable[[Review, View], bool], if_idle: str) -> None:
-        session.change(lambda record: edit(record.review, session.view), if_idle)
-
-    def is_open() -> object:
-        return session.scan
-
     def has_size() -> object:
         return session.scan and session.view.tool_size
 
     return [
         Command(
+            "edit.undo",
             "Undo",
             ("Ctrl+Z",),
             partial(editor.step_history, forward=False),
@@ -110,6 +106,7 @@ def edit_menu(session: Session, editor: Editor) -> Menu:
             repeats=True,
         ),
         Command(
+            "edit.redo",
             "Redo",
             ("Ctrl+Shift+Z", "Ctrl+Y"),
             partial(editor.step_history, forward=True),
@@ -120,34 +117,30 @@ def edit_menu(session: Session, editor: Editor) -> Menu:
         ),
         None,
         *(
-            _choice(session, "tool", tool, text, keys, short, short.lower())
+            _choice(session, f"tool.{tool}", text, keys, {"tool": tool}, short, short.lower())
             for tool, text, keys, short in TOOLS
         ),
         *(
-            Command(text, (key,), partial(editor.resize_tool, step), enabled=has_size, repeats=True)
-            for text, key, step in (("Smaller tool", "[", -1), ("Larger tool", "]", 1))
+            Command(
+                f"tool.{way}",
+                f"{way.capitalize()} tool",
+                (key,),
+                partial(editor.resize_tool, step),
+                enabled=has_size,
+                repeats=True,
+            )
+            for way, key, step in (("smaller", "[", -1), ("larger", "]", 1))
         ),
         None,
         *(
-            Command(text, keys, partial(shape, edit, if_idle), short, enabled=is_open)
-            for text, keys, short, edit, if_idle in SHAPE_EDITS
-        ),
-    ]
-
-
-def structure_menu(session: Session, editor: Editor) -> Menu:
-    return [
-        *(
-            _choice(session, "label", label, structure.name, (str(label),) * (label < 10))
-            for label, structure in enumerate(session.structures, start=1)
-        ),
-        None,
-        Command(
-            "Lock this structure",
-            ("Shift+L",),
-            lambda: editor.toggle_lock(session.view.label),
-            enabled=lambda: session.scan,
-            checked=lambda: bool(session.review and session.view.label in session.review.locked),
+            Command(
+                command_id,
+                text,
+                keys,
+                partial(editor.edit_shape, edit, if_idle),
+                enabled=lambda: session.structure,
+            )
+            for command_id, text, keys, edit, if_idle in SHAPE_EDITS
         ),
     ]
 
@@ -156,38 +149,58 @@ def view_menu(session: Session, viewer: Viewer) -> Menu:
     def is_open() -> object:
         return session.scan
 
+    def step(steps: int) -> None:
+        session.step_plane(session.view.large_axis, steps)
+
     return [
         *(
-            Command(text, keys, partial(session.step_slice, step), enabled=is_open, repeats=True)
-            for text, keys, step in (
-                ("Slice towards the head", ("Up", "Right"), 1),
-                ("Slice towards the feet", ("Down", "Left"), -1),
-            )
-        ),
-        *(
-            Command(text, (key,), partial(session.step_flagged, n), enabled=session.flagged_slices)
-            for text, key, n in (
-                ("Next flagged slice", "N", 1),
-                ("Previous flagged slice", "Shift+N", -1),
+            Command(command_id, text, keys, partial(step, steps), enabled=is_open, repeats=True)
+            for command_id, text, keys, steps in (
+                ("view.next_slice", "Next slice", ("Up", "Right"), 1),
+                ("view.previous_slice", "Previous slice", ("Down", "Left"), -1),
             )
         ),
         None,
         *(
             _choice(
-                session, "overlay", each, text, keys, short, enabled=partial(session.can_show, each)
+                session,
+                f"map.{overlay}",
+                text,
+                keys,
+                {"overlay": overlay},
+                short,
+                enabled=partial(session.can_show, overlay),
             )
-            for each, text, keys, short in OVERLAYS
+            for overlay, text, keys, short in OVERLAYS
         ),
         _switch(
             session, "all_structures", "Maps of all structures together", "T", "All structures"
         ),
         _switch(session, "overlays_hidden", "Hide contours and maps", "H", "Hide", "hide"),
         None,
-        _switch(session, "side_views", "Sagittal and coronal views", "V", "Views", "views"),
-        Command(
-            "Zoom to the structures", ("Z",), viewer.frame_structures, "Frame", "frame", is_open
+        *(
+            _choice(
+                session,
+                f"view.{name}",
+                f"Enlarge the {name} view",
+                (f"F{axis + 5}",),
+                {"large_axis": axis},
+            )
+            for axis, name in enumerate(PLANE_NAMES)
         ),
-        Command("Reset zoom, window and level", ("R",), viewer.reset, enabled=is_open),
+        _switch(session, "side_views", "Show the two small views", "V", "Views", "views"),
+        Command(
+            "view.frame",
+            "Zoom to the target",
+            ("Z",),
+            viewer.frame_structures,
+            "Frame",
+            "frame",
+            is_open,
+        ),
+        Command(
+            "view.reset", "Reset zoom, window and level", ("R",), viewer.reset, enabled=is_open
+        ),
     ]
 
 
@@ -197,92 +210,99 @@ def review_menu(
     approve: Callable[[], object],
     save_pdf: Callable[[], object],
 ) -> Menu:
-    def is_settled() -> object:
+    def is_ready() -> object:
         return session.scan and session.run is not Run.RUNNING
 
-    def withdraw() -> None:
-        session.change(lambda record: record.review.withdraw_approval(session.view.label))
-
-    def offers(number: int) -> bool:
-        return number < len(navigator.choices)
+    def has_more() -> object:
+        return not navigator.is_done
 
     return [
-        Command(
-            "Next finding",
-            ("Space",),
-            partial(navigator.step, 1),
-            "Next",
-            "",
-            lambda: navigator.queue,
+        *(
+            Command(command_id, text, (key,), partial(navigator.sweep, step), enabled=has_more)
+            for command_id, text, key, step in (
+                ("review.next", "Sweep on: the next slice to see", "Space", 1),
+                ("review.previous", "Sweep back", "Shift+Space", -1),
+            )
+        ),
+        *(
+            Command(
+                command_id,
+                text,
+                (key,),
+                partial(navigator.step_by_weight, step),
+                enabled=lambda: navigator.queue,
+            )
+            for command_id, text, key, step in (
+                ("review.worst", "Worst finding first", "N", 1),
+                ("review.worst_back", "Back to a worse finding", "Shift+N", -1),
+            )
         ),
         Command(
-            "Previous finding",
-            ("Shift+Space",),
-            partial(navigator.step, -1),
-            enabled=lambda: navigator.queue,
+            "review.next_here",
+            "Next finding on this slice",
+            ("Tab",),
+            navigator.next_here,
+            enabled=lambda: navigator.current,
         ),
+        None,
         Command(
-            "Accept the contour at this finding",
-            ("Return", "Enter"),
-            navigator.accept,
-            "Accept",
+            "review.other",
+            "Show another contour",
+            ("A",),
+            navigator.preview_next,
             enabled=lambda: navigator.current,
         ),
         Command(
+            "review.accept",
+            "Accept the contour on show",
+            ("Return", "Enter"),
+            navigator.answer,
+            enabled=lambda: navigator.current,
+        ),
+        Command(
+            "review.reopen",
             "Reopen this finding",
             ("Shift+Return",),
             navigator.reopen,
             enabled=lambda: navigator.status is Status.ACCEPTED,
         ),
-        *(
-            Command(
-                f"Take the {which} other contour",
-                (key,),
-                partial(navigator.take, number),
-                enabled=partial(offers, number),
-            )
-            for number, (key, which) in enumerate(
-                zip(CHOICE_KEYS, ("first", "second", "third"), strict=True)
-            )
-        ),
         None,
-        Command("Approve…", ("Ctrl+Return",), approve, "Approve", "", is_settled),
+        Command("review.approve", "Approve…", ("Ctrl+Return",), approve, "Approve", "", is_ready),
         Command(
-            "Withdraw this structure's approval",
-            (),
-            withdraw,
-            enabled=lambda: session.review and session.view.label in session.review.approvals,
+            "review.record", "Save the PDF record…", ("Ctrl+P",), save_pdf, "Record", "", is_ready
         ),
-        Command("Save the PDF record…", ("Ctrl+P",), save_pdf, "Record", "", is_settled),
     ]
 
 
 def _choice(
     session: Session,
-    field: str,
-    value: object,
+    command_id: str,
     text: str,
     keys: tuple[str, ...],
+    fields: dict[str, object],
     short: str = "",
     icon: str = "",
     enabled: Callable[[], object] | None = None,
 ) -> Command:
-    """Sets one field of the View."""
+    """Sets fields of the View."""
     return Command(
+        command_id,
         text,
         keys,
-        partial(session.show, **{field: value, "overlays_hidden": False}),
+        partial(session.show, **fields, overlays_hidden=False),
         short,
         icon,
         enabled or (lambda: session.scan),
-        lambda: getattr(session.view, field) == value,
+        lambda: all(getattr(session.view, name) == value for name, value in fields.items()),
     )
 
 
 def _switch(
     session: Session, field: str, text: str, key: str, short: str, icon: str = ""
 ) -> Command:
+    """Turns a field of the View on and off."""
     return Command(
+        f"view.{field}",
         text,
         (key,),
         lambda: session.show(**{field: not getattr(session.view, field)}),

@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QMainWindow
 from uqviewer.errors import UQViewerError
 from uqviewer.networks.folder import open_model, shipped_models, shipped_names
 from uqviewer.triage.profile import open_profile
-from uqviewer_app.window.actions import Menu
-from uqviewer_app.window.command import Command
+from uqviewer_app.window.command import Command, Menu
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
@@ -31,10 +30,11 @@ class Models:
         session, model = self._session, self._session.model
         names = shipped_names()
         is_shipped = model.settings.name in names and model.folder.parent == shipped_models()
-        own = Command(model.settings.name, (), lambda: None, checked=lambda: True)
+        own = Command("model.own", model.settings.name, (), lambda: None, checked=lambda: True)
         return [
             *(
                 Command(
+                    f"model.use.{name}",
                     name,
                     (),
                     partial(self.choose, name),
@@ -43,9 +43,10 @@ class Models:
                 for name in names
             ),
             *[own] * (not is_shipped),
-            Command("Model from a folder…", (), self._ask_for_model),
+            Command("model.from_folder", "Model from a folder…", (), self._ask_for_model),
             None,
             Command(
+                "model.run",
                 "Run the model",
                 ("Ctrl+R",),
                 self.run,
@@ -54,12 +55,21 @@ class Models:
                 ),
             ),
             Command(
-                "Cancel the run", (), session.cancel_run, enabled=lambda: session.run is Run.RUNNING
+                "model.cancel",
+                "Cancel the run",
+                (),
+                session.cancel_run,
+                enabled=lambda: session.run is Run.RUNNING,
             ),
             None,
-            Command("Load a profile…", (), self._ask_for_profile),
-            Command("Use the model's own profile", (), partial(self.load_profile, None)),
-            Command("Commissioning workbench…", (), self._open_workbench),
+            Command("model.load_profile", "Load a profile…", (), self._ask_for_profile),
+            Command(
+                "model.own_profile",
+                "Use the model's own profile",
+                (),
+                partial(self.load_profile, None),
+            ),
+            Command("model.workbench", "Commissioning workbench…", (), self._open_workbench),
         ]
 
     def run(self) -> None:
@@ -83,7 +93,7 @@ class Models:
 
         def load() -> None:
             session.use_profile(open_profile(session.model, path))
-            session.noted.emit(f"Using the profile {session.model_profile.title}.")
+            session.note(f"Using the profile {session.model_profile.title}.")
 
         self._explaining("Cannot use this profile", load)
 
@@ -104,4 +114,4 @@ class Models:
         try:
             work()
         except UQViewerError as error:
-            self._session.refused.emit(title, str(error))
+            self._session.refuse(title, str(error))

@@ -1,44 +1,50 @@
 """The PDF record of a review."""
 
-import hashlib
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt, QUrl
-from PySide6.QtGui import QFont, QImage, QPageLayout, QPageSize, QPainter, QPdfWriter, QTextDocument
+from PySide6.QtGui import QFont, QPageLayout, QPageSize, QPainter, QPdfWriter, QTextDocument
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import safe_name, staged
-from uqviewer.imaging.boxes import grown, is_empty, joined
-from uqviewer.review.record import SURFACE_TOLERANCE_MM, ReviewRecord, voxels_sha256
-from uqviewer.review.review import now
+from uqviewer.imaging.counting import numbered_slices
+from uqviewer.imaging.structures import Structure
+from uqviewer.review.approval import Approval, now
+from uqviewer.review.record import SURFACE_TOLERANCE_MM, ReviewRecord
+from uqviewer.software import software_version
+from uqviewer.triage.provenance import Provenance
 from uqviewer_app import wording
 from uqviewer_app.window.dialogs.browse import browse
+from uqviewer_app.window.record_pictures import key_planes, picture_of, side_planes
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.theme import plain_font
-from uqviewer_app.window.views import drawing
-from uqviewer_app.window.views.captions import Align, direction_letters, write
+from uqviewer_app.window.views.captions import Align
+from uqviewer_app.window.workspace import RecordSection, SectionMaker
 
-KEY_SLICES = 6
-PICTURE_PIXELS, PICTURE_MARGIN_MM = 300, 10
+# In the page's pixels: two side views, or three slices, fill its width.
+SIDE_SIZE, SLICE_SIZE = (332, 250), (220, 220)
 DOTS_PER_INCH, MARGINS_MM = 96, (16, 14, 16, 10)
 # The band at the foot of each page that says whose record it is.
 FOOTER = 26
 
 
-def ask_for_record(window: QWidget, session: Session) -> None:
+def ask_for_record(window: QWidget, session: Session, makers: Sequence[SectionMaker]) -> None:
     def save(record: ReviewRecord, path: Path) -> None:
         try:
-            write_record(path, record, session.view.levels)
+            content = record_pdf(record, session.view.levels, makers)
+            with staged(path.parent, overwrite=True) as scratch:
+                (scratch / path.name).write_bytes(content)
         except UQViewerError as error:
-            session.refused.emit("The record was not saved", str(error))
+            session.refuse("The record was not saved", str(error))
         else:
-            session.noted.emit(f"Saved the record as {path}")
+            session.note(f"Saved the record as {path}")
 
     session.end_stroke()
     if record := session.record:
@@ -48,17 +54,27 @@ def ask_for_record(window: QWidget, session: Session) -> None:
         browse(window, "Save the record", mode, partial(save, record), "PDF (*.pdf)", name)
 
 
-def write_record(path: Path, record: ReviewRecord, levels: tuple[float, float]) -> None:
-    document, slices = QTextDocument(), record.key_slices(KEY_SLICES)
-    for index in slices:
-        picture = _picture(record, index, levels)
-        document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(f"s{index}"), picture)
+def record_pdf(
+    record: ReviewRecord, levels: tuple[float, float], makers: Sequence[SectionMaker] = ()
+) -> bytes:
+    document, key_slices = QTextDocument(), key_planes(record)
+    sections = [section for make in makers if (section := make(record))]
+    pictures = {f"section{n}": each.picture for n, each in enumerate(sections) if each.picture}
+    for name, planes, size in (
+        ("side", side_planes(record), SIDE_SIZE),
+        ("slice", key_slices, SLICE_SIZE),
+    ):
+        pictures |= {
+            f"{name}{n}": picture_of(record, p, levels, size) for n, p in enumerate(planes)
+        }
+    for name, picture in pictures.items():
+        document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), picture)
     # Qt does not report a failed write, so it writes to memory.
     content = QBuffer()
     content.open(QBuffer.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(content)
     writer.setTitle("Contour review record")
-    writer.setCreator(f"UQViewer {version('uqviewer')}")
+    writer.setCreator(f"UQViewer {software_version()}")
     writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
     writer.setPageMargins(QMarginsF(*MARGINS_MM), QPageLayout.Unit.Millimeter)
     writer.setResolution(DOTS_PER_INCH)
@@ -67,7 +83,7 @@ def write_record(path: Path, record: ReviewRecord, levels: tuple[float, float]) 
     document.setDefaultFont(_paper_font(11))
     document.setUseDesignMetrics(True)
     document.setDocumentMargin(0)
-    document.setHtml(_html(record, slices))
+    document.setHtml(_html(record, len(key_slices), sections))
     document.setPageSize(QSizeF(page.size()))
     identity = record.scan.identity
     who = wording.patient(identity.patient_name, identity.patient_id)
@@ -80,14 +96,21 @@ def write_record(path: Path, record: ReviewRecord, levels: tuple[float, float]) 
             document.drawContents(painter, page.translated(0, number * page.height()))
             painter.restore()
             _draw_footer(painter, page, who, f"Page {number + 1} of {document.pageCount()}")
-    with staged(path.parent, overwrite=True) as scratch:
-        (scratch / path.name).write_bytes(content.data().data())
+    return bytes(content.data().data())
 
 
-def _html(record: ReviewRecord, slices: list[int]) -> str:
+def _html(record: ReviewRecord, slice_count: int, sections: Sequence[RecordSection]) -> str:
     template = (files("uqviewer_resources") / "record.html").read_text("utf-8")
-    prediction, assessment = record.prediction, record.assessment
-    dice = {record.name(label): record.surface_dice(label) for label in record.labels}
+    prediction, assessment, review = record.prediction, record.assessment, record.review
+    dice = {id: record.surface_dice(id) for id in review.structures}
+    # Structures that were approved alike share one entry.
+    approvals: dict[Approval | None, list[Structure]] = {}
+    for id, structure in review.structures.items():
+        given = review.approvals.get(id)
+        approvals.setdefault(given and replace(given, mask_sha256=""), []).append(structure)
+    provenance = {"Software": f"UQViewer {software_version()}"}
+    if prediction:
+        provenance = Provenance.of(prediction.model, record.default_profile).facts
     minutes, seconds = divmod(round(record.seconds), 60)
     return (
         Environment(autoescape=True)
@@ -95,21 +118,23 @@ def _html(record: ReviewRecord, slices: list[int]) -> str:
         .render(
             wording=wording,
             summary=record.summary(),
-            grid=record.scan.grid,
-            identity=record.scan.identity,
+            scan=record.scan,
+            structures=review.structures.values(),
+            approvals=approvals,
             prediction=prediction,
             assessment=assessment,
             figures=prediction and assessment and wording.verdict_figures(prediction, assessment),
-            scan_sha256=voxels_sha256(record.scan),
-            profile_sha256=_sha256(record.default_profile.model_dump_json().encode()),
-            labels_sha256=_sha256(record.review.labels.data),
-            surface_dice={name: value for name, value in dice.items() if not math.isnan(value)},
+            provenance=provenance,
+            surface_dice={id: value for id, value in dice.items() if not math.isnan(value)},
             tolerance_mm=SURFACE_TOLERANCE_MM,
             outcomes=record.finding_queue.outcomes(),
-            slices=slices,
-            colours={structure.name: structure.colour for structure in record.structures},
+            seen=sorted(record.finding_queue.seen.indices),
+            numbered_slices=numbered_slices,
+            sections=sections,
+            slice_count=slice_count,
+            side_size=SIDE_SIZE,
+            slice_size=SLICE_SIZE,
             time_spent=f"{minutes} min {seconds} s",
-            version=version("uqviewer"),
         )
     )
 
@@ -119,36 +144,6 @@ def _paper_font(pixels: int) -> QFont:
     # The window's digits could not be searched for or copied from the file.
     font.setFeature(QFont.Tag("tnum"), 0)
     return font
-
-
-def _sha256(content: bytes | memoryview) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _picture(record: ReviewRecord, index: int, levels: tuple[float, float]) -> QImage:
-    review, grid = record.review, record.scan.grid
-    box = joined(*map(review.box, record.labels))
-    margins = [PICTURE_MARGIN_MM / mm for mm in grid.spacing_mm]
-    box = grown(box, grid.shape if is_empty(box) else margins, grid.shape)
-    outlines = drawing.label_outlines(review.labels[index], record.structures)
-    if review.base is not None:
-        drawn = drawing.label_outlines(review.base[index], record.structures, 1.2, drawing.DOTTED)
-        outlines = drawn + outlines
-    picture = QImage(2 * PICTURE_PIXELS, 2 * PICTURE_PIXELS, QImage.Format.Format_RGB32)
-    picture.setDevicePixelRatio(2)
-    picture.fill(Qt.GlobalColor.black)
-    frame = QRectF(0, 0, PICTURE_PIXELS, PICTURE_PIXELS)
-    to_device = drawing.fitted(drawing.rect_of(box), grid.spacing_mm, frame)
-    with QPainter(picture) as painter:
-        grey = drawing.grey_picture(record.scan.voxels[index], levels)
-        drawing.draw_picture(painter, to_device, grey)
-        drawing.draw_outlines(painter, to_device, outlines)
-        area, (_, down, right) = frame.adjusted(5, 5, -5, -5), grid.directions
-        write(painter, area, Align.AlignLeft | Align.AlignBottom, f"Slice {index + 1}")
-        write(painter, area, Align.AlignHCenter | Align.AlignTop, direction_letters(-down))
-        write(painter, area, Align.AlignRight | Align.AlignVCenter, direction_letters(right))
-    picture.setDevicePixelRatio(1)
-    return picture
 
 
 def _draw_footer(painter: QPainter, page: QRectF, who: str, number: str) -> None:

@@ -1,37 +1,43 @@
 """The open scan and everything known about it. Widgets change it and redraw from its signals."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.counting import counted
 from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.masks import BoxedMask, masks_of
+from uqviewer.imaging.planes import TRANSVERSE
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import ModelStructures
+from uqviewer.imaging.structures import ModelStructures, Role, Structure
 from uqviewer.inference.prediction import Prediction
 from uqviewer.networks.folder import Model
-from uqviewer.review.adoption import adopt
 from uqviewer.review.comparison import Comparison, compare
-from uqviewer.review.record import ReviewRecord
+from uqviewer.review.membership import adopt
+from uqviewer.review.record import ReviewRecord, review_key
 from uqviewer.review.review import Review
-from uqviewer.review.store.database import OpenElsewhere
 from uqviewer.review.store.store import Store
+from uqviewer.settings import open_site
 from uqviewer.triage.assessment import Assessment
 from uqviewer.triage.findings.finding import Finding
 from uqviewer.triage.profile import Profile
-from uqviewer.triage.slices import next_flagged
+from uqviewer.workflows.reviewing import new_record
 from uqviewer_app.window.autosave import Autosave
 from uqviewer_app.window.model_run import ModelRun
-from uqviewer_app.window.state import Overlay, Run, View
+from uqviewer_app.window.state import PLACE_FIELDS, Overlay, Run, View
+from uqviewer_app.window.widgets import TEXT
 
 WINDOW_PERCENTILES = (0.5, 98.0)
 # What the pointer changes in passing. Anything else ends a stroke.
 COSMETIC = {"row", "column", "levels", "opacity"}
+
+Outcome = TypeVar("Outcome")
 
 
 class Session(QObject):
@@ -60,10 +66,14 @@ class Session(QObject):
         self.view = View()
         self.record: ReviewRecord | None = None
         self.comparison: Comparison | None = None
+        self.compared_structures: Sequence[Structure] = ()
         #: Whatever is drawing just now. It must stop when this is no longer itself.
         self.gesture: object | None = None
         self.autosave = Autosave(self, self.store)
         self.runner = ModelRun(self, model, device)
+        #: By label value: the model's quick first contours, which are only ever drawn.
+        self.draft: dict[int, BoxedMask] = {}
+        self.runner.drafted.connect(self._take_draft)
         self.runner.changed.connect(self.run_changed)
         self.runner.finished.connect(self._take_prediction)
 
@@ -93,20 +103,31 @@ class Session(QObject):
 
     @property
     def structures(self) -> ModelStructures:
-        return self.record.structures if self.record else self.model.settings.structures
+        """The model's. The whole set is `review.structures`."""
+        return self.record.model_structures if self.record else self.model.settings.structures
 
     @property
-    def structure_name(self) -> str:
-        return self.structures[self.view.label - 1].name
+    def structure(self) -> Structure | None:
+        """The chosen one, which the tools edit."""
+        return self.review.structures.get(self.view.structure_id) if self.review else None
 
     @property
-    def edits_at_risk(self) -> bool:
-        """Whether some work is neither in the store nor in an export."""
-        return bool(self.autosave.problem and self.review and self.review.has_unexported_edits)
+    def colour(self) -> str:
+        return self.colour_of(self.view.structure_id)
+
+    def colour_of(self, structure_id: int) -> str:
+        structure = self.review.structures.get(structure_id) if self.review else None
+        return structure.colour if structure else TEXT
 
     @property
-    def work_at_risk(self) -> bool:
-        return self.edits_at_risk
+    def label(self) -> int | None:
+        """The chosen structure's label value, if the model has one for it."""
+        return self.structure.id if self.structure and self.structure.is_of_model else None
+
+    @property
+    def shown_label(self) -> int | None:
+        """Whose maps and flags are on show. None stands for all of the model's structures."""
+        return None if self.view.all_structures else self.label
 
     @property
     def is_up_to_date(self) -> bool:
@@ -122,21 +143,27 @@ class Session(QObject):
         """Show a message that must be read."""
         self.refused.emit(title, text)
 
-    def open(self, scan: Scan) -> bool:
-        """With its stored review, if there is one. Returns whether the scan is now open."""
+    def new_record(self, scan: Scan) -> ReviewRecord:
+        """Any thread may call this. Raises UQViewerError if the site settings cannot be used."""
+        return new_record(scan, self.model.settings, self.model_profile, open_site())
+
+    def open(self, scan: Scan, key: str | None = None) -> bool:
+        """With its stored review, if there is one. Returns whether the scan is now open.
+
+        `key` says which review, where models with different structures have each made one.
+        """
         self.end_stroke()
-        record = ReviewRecord(scan, self.model.settings.structures, self.model_profile)
-        if self.record and self.record.key == record.key:
+        try:
+            record = self.autosave.take(self.new_record(scan), key)
+        except UQViewerError as error:
+            self.refuse("Cannot open this", str(error))
+            return False
+        if record is self.record:
             # The same image, perhaps from another file, which exports must now refer to.
-            self.record.scan = scan
             self.scan_changed.emit()
             self._changed()
             return True
-        try:
-            self.record = record = self.autosave.take(record)
-        except OpenElsewhere as error:
-            self.refused.emit("Cannot open this", str(error))
-            return False
+        self.record = record
         self.comparison = None
         slices, rows, columns = scan.grid.shape
         self.view = replace(
@@ -144,7 +171,8 @@ class Session(QObject):
             slice_index=slices // 2,
             row=rows // 2,
             column=columns // 2,
-            label=1,
+            structure_id=0,
+            large_axis=TRANSVERSE,
             overlays_hidden=False,
             levels=_usual_levels(scan),
         )
@@ -156,14 +184,13 @@ class Session(QObject):
         self.compared.emit()
         self._changed()
         if record.has_work:
-            self.noted.emit("Your review of this scan has been restored.")
+            self.note("Your review of this scan has been restored.")
         return True
 
     def close_scan(self) -> None:
         self.end_stroke()
         self.autosave.release()
         self.record = self.comparison = None
-        self.view = replace(self.view, label=1)
         self.runner.stop(None)
         self.scan_changed.emit()
         self.compared.emit()
@@ -175,8 +202,18 @@ class Session(QObject):
         self.runner.close()
 
     def start_run(self) -> None:
-        if self.scan:
+        if self.scan and not self._fits(self.model):
+            self._open_own_review(self.scan)
+        elif self.scan:
             self.runner.start(self.scan)
+
+    def _fits(self, model: Model) -> bool:
+        ours, theirs = self.structures, model.settings.structures
+        return [each.name for each in ours] == [each.name for each in theirs]
+
+    def _open_own_review(self, scan: Scan) -> None:
+        """A prediction is never laid on the review of a model with other structures."""
+        self.open(scan, review_key(scan, (each.name for each in self.model.settings.structures)))
 
     def cancel_run(self) -> None:
         if self.run is Run.RUNNING:
@@ -184,7 +221,7 @@ class Session(QObject):
 
     def use_model(self, model: Model, profile: Profile) -> None:
         """A model with other structures has a review of its own."""
-        scan, same_structures = self.scan, model.settings.structures == self.structures
+        scan, same_structures = self.scan, self._fits(model)
         self.cancel_run()
         if self.record and model.settings.input.companions != self.model.settings.input.companions:
             # The last model's further contrasts must not be read as this one's.
@@ -195,7 +232,7 @@ class Session(QObject):
         self.runner.use_model(model)
         self.model_changed.emit()
         if scan and not same_structures:
-            self.open(scan)
+            self._open_own_review(scan)
         elif self.is_up_to_date:
             self.use_profile(profile)
         elif self.record and not self.record.has_work:
@@ -234,69 +271,95 @@ class Session(QObject):
     def go_to(self, **place: float) -> None:
         """Any of slice_index, row and column, kept within the scan."""
         if self.scan:
-            sizes = dict(zip(("slice_index", "row", "column"), self.scan.grid.shape, strict=True))
+            sizes = dict(zip(PLACE_FIELDS, self.scan.grid.shape, strict=True))
             self.show(**{k: min(max(round(v), 0), sizes[k] - 1) for k, v in place.items()})
 
     def go_to_slice(self, index: int | None) -> None:
         if index is not None:
             self.go_to(slice_index=index)
 
-    def step_slice(self, step: int) -> None:
-        self.go_to_slice(self.view.slice_index + step)
+    def step_plane(self, axis: int, steps: int) -> None:
+        self.go_to(**{PLACE_FIELDS[axis]: self.view.place[axis] + steps})
+
+    def toggle_hidden(self, structure_id: int) -> None:
+        if self.review:
+            self.set_hidden(self.review.hidden ^ {structure_id})
+
+    def set_hidden(self, structure_ids: set[int]) -> None:
+        self.end_stroke()
+        if self.review:
+            self.review.hidden = structure_ids
+            self._commit()
 
     def reset_levels(self) -> None:
         if self.scan:
             self.show(levels=_usual_levels(self.scan))
-
-    def flagged_slices(self) -> list[int]:
-        """Of the structures on show."""
-        structures = self.assessment.structures if self.assessment else {}
-        shown = [
-            name for name in structures if self.view.all_structures or name == self.structure_name
-        ]
-        return sorted({index for name in shown for index in structures[name].flagged_slices})
-
-    def step_flagged(self, step: int) -> None:
-        self.go_to_slice(next_flagged(self.flagged_slices(), self.view.slice_index, step))
 
     def can_show(self, overlay: Overlay) -> bool:
         if overlay in (Overlay.ALEATORIC, Overlay.TOTAL):
             return bool(self.prediction and self.prediction.maps.has_variance)
         return bool(self.comparison if overlay is Overlay.ERROR else self.scan)
 
-    def change(self, work: Callable[[ReviewRecord], object], if_idle: str = "") -> bool:
-        """The one path by which the window changes a review: do it, save it, redraw.
-
-        If `work` returns False, `if_idle` is said. Returns whether it was carried out.
-        """
+    def change_or_raise(self, work: Callable[[ReviewRecord], Outcome]) -> Outcome:
+        """The one path by which the window changes a review: do it, save it, redraw."""
         self.end_stroke()
-        if not self.record:
-            return False
+        if not (record := self.record):
+            raise UQViewerError("No scan is open; open one first.")
         # Nobody should change a contour that they cannot see.
         self.show(overlays_hidden=False)
         try:
-            done = work(self.record) is not False
+            outcome = work(record)
+            self._finish_edit(record.review)
+        finally:
+            record.review.abandon_edit()
+            self._commit()
+        return outcome
+
+    def change(self, work: Callable[[ReviewRecord], object], if_idle: str = "") -> bool:
+        """As `change_or_raise`, with a refusal as a remark. Returns whether it was carried out.
+
+        If `work` returns False, `if_idle` is said.
+        """
+        try:
+            done = self.change_or_raise(work) is not False
         except UQViewerError as error:
-            self.record.review.abandon_edit()
-            self._changed()
-            self.noted.emit(str(error))
-            return False
-        self._commit()
+            done, if_idle = False, str(error)
         if not done and if_idle:
-            self.noted.emit(if_idle)
+            self.note(if_idle)
         return done
+
+    def edit(self, work: Callable[[Review], object], if_idle: str = "") -> bool:
+        return self.change(lambda record: work(record.review), if_idle)
 
     def end_stroke(self) -> None:
         gesture, self.gesture = self.gesture, None
         if gesture and self.review:
-            self.review.finish_edit()
+            try:
+                self._finish_edit(self.review)
+            except UQViewerError as error:
+                self.note(str(error))
             self._commit()
 
+    def abandon_stroke(self) -> None:
+        gesture, self.gesture = self.gesture, None
+        if gesture and self.review:
+            self.review.abandon_edit()
+            self._changed()
+
     def set_reference(
-        self, labels: Labels, name: str, grid: Grid | None = None, aligned: bool = False
+        self,
+        labels: Labels,
+        name: str,
+        grid: Grid | None = None,
+        aligned: bool = False,
+        structures: Sequence[Structure] = (),
     ) -> None:
-        """Compare with these contours. They lie on `grid`, or else on the scan's."""
+        """Compare with these contours. They lie on `grid`, or else on the scan's.
+
+        `structures` is the whole set that they come from, if that is on the scan's grid.
+        """
         self.end_stroke()
+        self.compared_structures = structures
         if review := self.review:
             self.comparison = compare(review, labels, grid or review.grid, name, aligned)
             self.compared.emit()
@@ -308,14 +371,13 @@ class Session(QObject):
         self.compared.emit()
         self.display_changed.emit()
 
-    def adopt(self, labels: Labels, name: str) -> None:
-        """One undo step. Raises UQViewerError if there is nothing to adopt."""
-        self.end_stroke()
-        if self.review:
-            adopt(self.review, labels)
-            self.show(overlays_hidden=False)
-            self._commit()
-            self.noted.emit(f"Adopted {name}. Undo takes it back.")
+    def adopt(self, structures: Sequence[Structure], name: str) -> list[str]:
+        """One undo step. Returns notes, and raises UQViewerError if there is nothing to adopt."""
+        notes = self.change_or_raise(lambda record: adopt(record.review, structures))
+        self.note(
+            f"Took {counted(len(structures), 'structure')} from {name}. Undo takes that back."
+        )
+        return notes
 
     def _take_prediction(self, prediction: Prediction, doubts: list[Finding]) -> None:
         self.end_stroke()
@@ -328,13 +390,31 @@ class Session(QObject):
         if not self.can_show(self.view.overlay):
             self.view = replace(self.view, overlay=View.overlay)
 
+    @staticmethod
+    def _first_choice(review: Review) -> int:
+        targets = (each.id for each in review.structures.values() if each.role is Role.TARGET)
+        return next(targets, next(iter(review.structures), 0))
+
+    def _finish_edit(self, review: Review) -> None:
+        """A stroke stops at a locked or approved structure, and the user must hear of that."""
+        review.finish_edit()
+        blocked, review.blocked_by = review.blocked_by, set()
+        if names := " and ".join(review.structures[each].name for each in sorted(blocked)):
+            self.note(f"The edit stopped at {names}, which is locked or approved.")
+
     def _commit(self) -> None:
         if self.record:
             self.record.note_action(time.monotonic())
         self.autosave.save()
         self._changed()
 
+    def _take_draft(self) -> None:
+        labels = self.runner.draft
+        self.draft = {} if labels is None or self.prediction else masks_of(labels)
+
     def _changed(self) -> None:
+        if self.review and not self.structure:
+            self.view = replace(self.view, structure_id=self._first_choice(self.review))
         self.review_changed.emit()
         self.display_changed.emit()
 

@@ -1,13 +1,17 @@
 """What the user is looking at and holding. No Qt here: widgets only draw this."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
+from uqviewer.imaging.planes import TRANSVERSE, Plane
+
+#: The fields of the View that say where each axis is cut.
+PLACE_FIELDS = ("slice_index", "row", "column")
 BRUSH_RANGE_MM = (1, 40)
 EDGE_RANGE_MM = (8, 60)
 
 
-class Overlay(Enum):
+class Overlay(StrEnum):
     NONE = auto()
     CONFIDENCE = auto()
     ENTROPY = auto()
@@ -20,7 +24,7 @@ class Overlay(Enum):
     ERROR = auto()
 
 
-class Tool(Enum):
+class Tool(StrEnum):
     LOOK = auto()
     BRUSH = auto()
     ERASER = auto()
@@ -47,9 +51,11 @@ class View:
     #: Where the coronal and the sagittal view cut.
     row: int = 0
     column: int = 0
+    #: The axis of the large view, on which the keys act.
+    large_axis: int = TRANSVERSE
     #: The structure that the tools edit.
-    label: int = 1
-    #: Whether maps and flags cover every structure, or only `label`.
+    structure_id: int = 0
+    #: Whether maps and flags cover every structure, or only the one being edited.
     all_structures: bool = True
     overlay: Overlay = Overlay.ENTROPY
     opacity: float = 0.55
@@ -63,12 +69,13 @@ class View:
     edge_mm: int = 24
 
     @property
-    def shown_label(self) -> int | None:
-        return None if self.all_structures else self.label
-
-    @property
     def place(self) -> tuple[int, int, int]:
         return self.slice_index, self.row, self.column
+
+    def plane(self, axis: int | None = None) -> Plane:
+        """The cut across an axis; by default, that of the large view."""
+        axis = self.large_axis if axis is None else axis
+        return Plane(axis, self.place[axis])
 
     @property
     def tool_size(self) -> tuple[str, tuple[int, int]] | None:
@@ -76,3 +83,8 @@ class View:
         if self.tool in (Tool.BRUSH, Tool.ERASER):
             return "brush_mm", BRUSH_RANGE_MM
         return ("edge_mm", EDGE_RANGE_MM) if self.tool is Tool.EDGE else None
+
+    @property
+    def tool_mm(self) -> int:
+        """The tool's diameter, or 0 if it has none."""
+        return getattr(self, self.tool_size[0]) if self.tool_size else 0

@@ -1,5 +1,6 @@
 """Small helpers that several widgets share."""
 
+import html
 from collections.abc import Callable
 from importlib.resources import files
 
@@ -22,6 +23,7 @@ from PySide6.QtWidgets import (
 
 # For widgets that paint themselves; the rest take their colours from theme.qss.
 TEXT, MUTED, TRACK, WARNING = "#e3e7ed", "#98a2b1", "#262c36", "#e69f00"
+SELECTED, HOVERED, DONE = "#26384a", "#20262f", "#6fcf97"
 
 #: In a row or column: None takes up the spare room.
 Part = QWidget | QLayout | None
@@ -149,6 +151,21 @@ class Line(QWidget):
         with QPainter(self) as painter:
             flags = self._align | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
             painter.drawText(self.rect(), flags, text)
+
+
+class Paragraph(Line):
+    """Two lines of plain text, wrapped. Changing it moves no other widget."""
+
+    def sizeHint(self) -> QSize:
+        return QSize(40, 2 * self.fontMetrics().lineSpacing() + 1)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(f"<p>{html.escape(text)}</p>")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.TextFlag.TextWordWrap, self.text())
 
 
 class Slider(QSlider):

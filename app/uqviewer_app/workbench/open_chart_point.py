@@ -37,6 +37,6 @@ class ChartPointOpener(QObject):
         place, self._wanted = self._wanted, None
         # The user may have opened something else instead.
         if place and self._is_open(place):
-            self._session.show(label=place.label)
+            self._session.show(structure_id=place.label)
             self._session.go_to_slice(place.slice_index)
             self._window.activateWindow()

@@ -1,75 +1,146 @@
 """Approving structures, by name."""
 
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QPushButton, QScrollArea, QWidget
 
+from uqviewer.errors import UQViewerError
+from uqviewer.imaging.structures import Structure
+from uqviewer.review.approval import login_name
 from uqviewer.review.record import ReviewRecord
 from uqviewer_app import wording
 from uqviewer_app.window.dialogs.sheet import Sheet
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import column, literal, plain_label, restyle, row, swatch
 
-LONGEST_NAME, LONGEST_REASON = 64, 500
+LONGEST_REASON, LONGEST_TITLE = 500, 28
+# The list scrolls beyond this share of the window's height.
+LIST_SHARE = 0.36
 
 
-class ApprovalDialog(Sheet):
-    """Nothing is filled in for the reviewer: whoever sits here now must give their own name."""
+class SignOff(QWidget):
+    """The structures to sign for, what stands against that, and the reviewer's name.
 
-    def __init__(self, parent: QWidget, session: Session, record: ReviewRecord) -> None:
-        super().__init__(parent, "Approve contours")
-        self._session, self._record = session, record
-        self.setMinimumWidth(540)
+    Nothing is filled in for the reviewer: whoever sits here now must give their own name.
+    """
+
+    changed = Signal()
+
+    def __init__(self, window: QWidget, record: ReviewRecord, can_choose: bool) -> None:
+        super().__init__()
+        self._record, review = record, record.review
         self.ticks: dict[int, QCheckBox] = {}
-        rows = [self._add_structure(label) for label in record.labels]
-        self.name = QLineEdit(maxLength=LONGEST_NAME, placeholderText="Your full name")
+        self._concerns = {id: record.concerns(id) for id in review.structures}
+        first, *others = [*self._concerns.values()] or [[]]
+        #: What stands against every structure is said once.
+        self._shared = [each for each in first if all(each in other for other in others)]
+        content, self._table = QWidget(), QGridLayout()
+        content.setLayout(self._table)
+        self._table.setContentsMargins(0, 0, 10, 0)
+        self._table.setVerticalSpacing(3)
+        self._table.setColumnStretch(2, 1)
+        # Those with something to say come first, so that none is scrolled out of sight.
+        for structure in sorted(review.structures.values(), key=lambda s: not self._own(s.id)):
+            self._add_row(structure, can_choose)
+        listing = QScrollArea(widgetResizable=True)
+        listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        listing.setWidget(content)
+        wanted = max(self._table.sizeHint().height(), self._table.heightForWidth(560))
+        listing.setFixedHeight(min(wanted, round(LIST_SHARE * window.height())))
+
+        is_second = any(not given.is_complete for given in review.approvals.values())
+        self.name = QLineEdit(placeholderText="Your full name")
         self.reason = QLineEdit(maxLength=LONGEST_REASON)
         self._why = plain_label(role="muted")
-        self.approve = QPushButton("Approve")
-        self.approve.clicked.connect(self._approve)
+        login = plain_label(f"Recorded with the login {login_name()}" * bool(login_name()), "small")
+        who = row(plain_label("Second signer" if is_second else "Reviewer", "muted"), None, login)
+        warning = plain_label(" ".join(self._shared), "warning", wrap=True)
+        fields = QWidget()
+        fields.setLayout(column(who, self.name, self._why, self.reason, spacing=4))
+        self.setLayout(column(warning, listing, fields, spacing=10))
+        warning.setVisible(bool(self._shared))
+        fields.setVisible(not record.is_approved)
         for field in (self.name, self.reason):
             field.textChanged.connect(self._refresh)
         self._refresh()
+
+    @property
+    def chosen(self) -> list[int]:
+        return [id for id, tick in self.ticks.items() if tick.isChecked()]
+
+    @property
+    def is_complete(self) -> bool:
+        has_reason = self.reason.text().strip() or not self._needs_reason()
+        return bool(self.chosen and self.name.text().strip() and has_reason)
+
+    def _own(self, id: int) -> list[str]:
+        return [each for each in self._concerns[id] if each not in self._shared]
+
+    def _add_row(self, structure: Structure, can_choose: bool) -> None:
+        review, line = self._record.review, self._table.rowCount()
+        given, name = review.approvals.get(structure.id), structure.name
+        tick = QCheckBox(literal(name[:LONGEST_TITLE] + "…" * (len(name) > LONGEST_TITLE)))
+        self.ticks[structure.id] = tick
+        tick.setIcon(swatch(structure.colour))
+        tick.setChecked(not (given and given.is_complete))
+        tick.setProperty("fixed", not (can_choose and tick.isChecked()))
+        tick.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, tick.property("fixed"))
+        tick.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tick.toggled.connect(self._refresh)
+        origin = wording.ORIGINS[review.origin(structure.id)]
+        remark = wording.approval(given) if given else " ".join(self._own(structure.id))
+        state = plain_label(remark or origin, "small", wrap=True)
+        restyle(state, "tone", "good" if given else "warning" * bool(remark))
+        volume = plain_label(wording.volume(structure, review.grid), "figures")
+        self._table.addWidget(tick, line, 0)
+        self._table.addWidget(volume, line, 1, Qt.AlignmentFlag.AlignRight)
+        self._table.addWidget(state, line, 2)
+        state.setIndent(10)
+
+    def _needs_reason(self) -> bool:
+        approvals = self._record.review.approvals
+        return any(self._concerns[id] for id in self.chosen if id not in approvals)
+
+    def _refresh(self) -> None:
+        needed = self._needs_reason()
+        self._why.setText("Reason for approving in spite of this" if needed else "Note (optional)")
+        self.changed.emit()
+
+
+class ApprovalDialog(Sheet):
+    def __init__(self, parent: QWidget, session: Session, record: ReviewRecord) -> None:
+        super().__init__(parent, "Approve contours")
+        self._session = session
+        self.setMinimumWidth(620)
+        self.form = SignOff(parent, record, can_choose=True)
+        self.problem = plain_label(role="warning", wrap=True)
+        self.approve = QPushButton("Approve")
+        self.approve.setEnabled(False)
+        self.approve.clicked.connect(self._approve)
+        self.form.changed.connect(lambda: self.approve.setEnabled(self.form.is_complete))
         identity = record.scan.identity
         self.fill(
             plain_label(wording.patient(identity.patient_name, identity.patient_id), "title", True),
-            *rows,
-            column(plain_label("Reviewer", "muted"), self.name, spacing=3, margins=(0, 8, 0, 0)),
-            column(self._why, self.reason, spacing=3),
-            plain_label(f"{wording.UNFLAGGED} A later edit voids an approval.", "small", True),
+            self.form,
+            plain_label(wording.APPROVAL_LOCKS, "small", wrap=True),
+            self.problem,
             leave="Cancel",
             verb=self.approve,
         )
-        self.name.setFocus()
-        # What is approved must be what this dialog showed.
-        session.review_changed.connect(self.reject)
+        self.problem.hide()
+        self.form.name.setFocus()
+        self._revision = record.review.revision
+        session.review_changed.connect(self._close_if_outdated)
 
-    def _add_structure(self, label: int) -> QWidget:
-        record = self._record
-        review, structure = record.review, record.structures[label - 1]
-        approval, concerns = review.approvals.get(label), record.concerns(label)
-        self.ticks[label] = tick = QCheckBox(literal(structure.name))
-        tick.setIcon(swatch(structure.colour))
-        tick.setChecked(not approval)
-        tick.toggled.connect(self._refresh)
-        origin = wording.ORIGINS[review.origin(label)].lower()
-        facts = plain_label(f"{review.volume_ml(label):.1f} ml, {origin}", "muted")
-        state = f"Approved by {approval.reviewer}." if approval else " ".join(concerns)
-        remark = plain_label(state or "No open finding.", "small", wrap=True)
-        remark.setIndent(22)
-        restyle(remark, "tone", "good" if approval else "warning" * bool(concerns))
-        made = QWidget()
-        made.setLayout(column(row(tick, None, facts), remark, spacing=1))
-        return made
-
-    def _chosen(self) -> list[int]:
-        return [label for label, tick in self.ticks.items() if tick.isChecked()]
-
-    def _refresh(self) -> None:
-        needed = any(map(self._record.concerns, self._chosen()))
-        self._why.setText("Reason for approving in spite of this" if needed else "Note (optional)")
-        complete = self.name.text().strip() and (self.reason.text().strip() or not needed)
-        self.approve.setEnabled(bool(self._chosen() and complete))
+    def _close_if_outdated(self) -> None:
+        """What is approved must be what this dialog showed."""
+        review = self._session.review
+        if not review or review.revision != self._revision:
+            self.reject()
 
     def _approve(self) -> None:
-        chosen, name, reason = self._chosen(), self.name.text(), self.reason.text()
-        self.accept()
-        self._session.change(lambda record: record.approve(chosen, name, reason))
+        chosen, name, reason = self.form.chosen, self.form.name.text(), self.form.reason.text()
+        try:
+            self._session.change_or_raise(lambda record: record.approve(chosen, name, reason))
+        except UQViewerError as error:
+            self.problem.setText(str(error))
+            self.problem.show()

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.kinds import NIFTI_ENDINGS, Format
 from uqviewer.settings import Destination, Site, open_site
-from uqviewer.triage.verdict import Level, Verdict
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.exchange.send_sheet import SendSheet
@@ -20,16 +19,13 @@ from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
 
 if TYPE_CHECKING:
-    from uqviewer.review.export import Export
+    from uqviewer.workflows.exporting import ReviewExport
 
 FILTERS = {
     "DICOM RT Structure Set (*.dcm)": Format.RTSTRUCT,
     "DICOM Segmentation (*.dcm)": Format.SEG,
     "NIfTI label map (*.nii.gz *.nii)": Format.NIFTI,
 }
-LOST_VERDICT = Verdict(Level.CAUTION, ("The model's verdict on this scan is not available.",))
-#: What to write, and what to call once it is safe.
-Snapshot = tuple["Export", Callable[[], None]]
 
 
 class Exporter(QObject):
@@ -43,12 +39,14 @@ class Exporter(QObject):
     @property
     def obstacle(self) -> str:
         """Why nothing can be exported now, or ""."""
-        session, review = self._session, self._session.review
-        if session.run is Run.RUNNING:
+        if not self._session.record:
+            return "No scan is open; open one first."
+        if self._session.run is Run.RUNNING:
             return "The model is still contouring; wait for it, or cancel the run."
-        if not (review and (review.base is not None or review.can_undo)):
-            return "There are no contours yet; run the model, or draw some."
-        return ""
+        # Its writers would slow the start.
+        from uqviewer.workflows.exporting import export_obstacle
+
+        return export_obstacle(self._session.record)
 
     def ask_to_export(self, then: Callable[[], object] = lambda: None) -> None:
         self._when_free(partial(self._ask_for_name, then))
@@ -59,8 +57,8 @@ class Exporter(QObject):
     def ask_to_send(self) -> None:
         self._when_free(self._ask_for_destination)
 
-    def _when_free(self, ask: Callable[[Snapshot], None]) -> None:
-        from uqviewer.review.export import Export
+    def _when_free(self, ask: Callable[["ReviewExport"], None]) -> None:
+        from uqviewer.workflows.exporting import ReviewExport
 
         session = self._session
         session.end_stroke()
@@ -71,18 +69,12 @@ class Exporter(QObject):
         elif self.obstacle or not (record := session.record):
             self._complain(self.obstacle)
         else:
-            model = record.prediction.model if record.prediction else session.model.settings
-            verdict = record.assessment.verdict if record.assessment else None
-            if record.review.base is not None and not record.prediction:
-                # The store kept the contours alone, and they may have been out of distribution.
-                model, verdict = model.changed(name="unrecorded"), LOST_VERDICT
-            export, revision = Export.of_review(record.scan, record.review, model, verdict)
-            ask((export, partial(record.review.mark_exported, revision)))
+            ask(ReviewExport.of(record, session.model.settings))
 
-    def _ask_for_name(self, then: Callable[[], object], snapshot: Snapshot) -> None:
+    def _ask_for_name(self, then: Callable[[], object], snapshot: "ReviewExport") -> None:
         from uqviewer.review.export import file_stem
 
-        export, mark_exported = snapshot
+        export = snapshot.export
         filters = [
             text for text, kind in FILTERS.items() if export.scan.dicom or kind is Format.NIFTI
         ]
@@ -102,24 +94,28 @@ class Exporter(QObject):
             path, kind = _completed(typed, FILTERS[dialog.selectedNameFilter()])
             self._folder = str(path.parent)
 
-            def done(_: None) -> None:
-                mark_exported()
-                self._note(f"Exported and checked: {path}")
+            def done(sentences: list[str]) -> None:
+                snapshot.mark_done()
+                self._note("")
+                if export.cautions or sentences[1:]:
+                    self._session.refuse(snapshot.outcome("Exported"), "\n\n".join(sentences))
+                else:
+                    self._session.note(sentences[0])
                 then()
 
             self._note("Exporting…")
             # The dialog has asked before replacing the name that it returned, and only that name.
-            self.writing.start(lambda: export.save(path, kind, open_site(), path == typed), done)
+            self.writing.start(lambda: snapshot.save(path, kind, open_site(), path == typed), done)
 
         suggest(filters[0])
         dialog.filterSelected.connect(suggest)
         dialog.accepted.connect(picked)
         dialog.open()
 
-    def _ask_for_folder(self, snapshot: Snapshot) -> None:
+    def _ask_for_folder(self, snapshot: "ReviewExport") -> None:
         from uqviewer.review.map_export import export_maps
 
-        scan, prediction = snapshot[0].scan, self._session.prediction
+        scan, prediction = snapshot.export.scan, self._session.prediction
 
         def picked(folder: Path) -> None:
             if prediction:
@@ -131,8 +127,8 @@ class Exporter(QObject):
 
         browse(self._window, "Export the uncertainty maps", QFileDialog.FileMode.Directory, picked)
 
-    def _ask_for_destination(self, snapshot: Snapshot) -> None:
-        export, mark_exported = snapshot
+    def _ask_for_destination(self, snapshot: "ReviewExport") -> None:
+        export = snapshot.export
 
         def send(site: Site, destination: Destination, kind: Format) -> None:
             def work() -> str:
@@ -146,9 +142,12 @@ class Exporter(QObject):
                 return receipt.status
 
             def done(status: str) -> None:
-                mark_exported()
+                snapshot.mark_done()
                 self._note("")
-                sheet.report(f"{destination.title} stored the contours: {status}.")
+                sheet.report(
+                    f"{snapshot.outcome('Sent')}. {destination.title} "
+                    f"stored the contours: {status}."
+                )
 
             self._note("Sending…")
             self.writing.start(work, done)
@@ -160,7 +159,7 @@ class Exporter(QObject):
 
     def _complain(self, message: str) -> None:
         self._note("")
-        self._session.refused.emit("Nothing was exported", message)
+        self._session.refuse("Nothing was exported", message)
 
 
 def _completed(path: Path, chosen: Format) -> tuple[Path, Format]:

@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QPushButton, 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.regions import Contours, PlaceInDoubt, Region
 from uqviewer.formats.files import File
-from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.counting import counted
+from uqviewer.imaging.masks import label_map
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import ModelStructure
+from uqviewer.imaging.structures import ModelStructure, Structure
 from uqviewer.settings import open_site
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
@@ -20,6 +21,7 @@ from uqviewer_app.window.dialogs.sheet import Sheet
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import confirm, plain_label
 
+MOST_LISTED = 30
 #: By label value.
 Chosen = Mapping[int, Sequence[Region]]
 
@@ -52,8 +54,8 @@ class Importer(QObject):
 
         def offer(found: tuple[Contours, Chosen]) -> None:
             self._note("")
-            sheet = MatchSheet(self._window, *found, structures, "Correct" if adopt else "Compare")
-            sheet.settled.connect(lambda: self._place(scan, found[0], sheet.chosen(), adopt))
+            sheet = MatchSheet(self._window, *found, structures, adopt)
+            sheet.matched.connect(lambda: self._place(scan, found[0], sheet.chosen(), adopt))
 
         self._note("Reading…")
         self._job.start(work, offer)
@@ -61,13 +63,19 @@ class Importer(QObject):
     def _place(
         self, scan: Scan, contours: Contours, chosen: Chosen, adopt: bool, by_position: bool = False
     ) -> None:
-        def work() -> tuple[Labels, list[str]] | str:
+        of_model = self._session.structures
+
+        def work() -> tuple[list[Structure], list[str]] | str:
+            from uqviewer.workflows.importing import imported_structures
+
             try:
-                return contours.labels(scan, chosen, by_position)
+                return imported_structures(
+                    contours, scan, of_model, chosen, open_site(), by_position
+                )
             except PlaceInDoubt as error:
                 return error.doubt
 
-        def placed(outcome: tuple[Labels, list[str]] | str) -> None:
+        def placed(outcome: tuple[list[Structure], list[str]] | str) -> None:
             self._note("")
             if isinstance(outcome, str):
                 anyway = partial(self._place, scan, contours, chosen, adopt, True)
@@ -76,29 +84,36 @@ class Importer(QObject):
             elif self._session.scan is not scan:
                 self._complain("Another scan has been opened meanwhile; choose its contours.")
             else:
-                self._take(*outcome, contours.name, adopt)
+                self._take(scan, *outcome, contours.name, adopt)
 
         self._note("Reading…")
         self._job.start(work, placed)
 
-    def _take(self, labels: Labels, notes: list[str], name: str, adopt: bool) -> None:
+    def _take(
+        self, scan: Scan, structures: list[Structure], notes: list[str], name: str, adopt: bool
+    ) -> None:
         try:
-            (self._session.adopt if adopt else self._session.set_reference)(labels, name)
+            if adopt:
+                notes = notes + self._session.adopt(structures, name)
+            else:
+                masks = {each.id: each.mask for each in structures if each.is_of_model}
+                labels = label_map(masks, scan.grid.shape)
+                self._session.set_reference(labels, name, structures=structures)
         except UQViewerError as error:
             self._complain(str(error))
             return
         if notes:
-            self._session.refused.emit("The contours were adapted to this scan", "\n".join(notes))
+            self._session.refuse("About these contours", "\n".join(notes))
 
     def _complain(self, message: str) -> None:
         self._note("")
-        self._session.refused.emit("Cannot use these contours", message)
+        self._session.refuse("Cannot use these contours", message)
 
 
 class MatchSheet(Sheet):
     """Where several names fit a structure, none is chosen for the user."""
 
-    settled = Signal()
+    matched = Signal()
 
     def __init__(
         self,
@@ -106,20 +121,24 @@ class MatchSheet(Sheet):
         contours: Contours,
         suggested: Chosen,
         structures: Sequence[ModelStructure],
-        verb: str,
+        adopt: bool,
     ) -> None:
         super().__init__(parent, "Match the structures")
         self.setMinimumWidth(480)
-        self._regions = contours.regions
-        self.verb, self.hint = QPushButton(verb), plain_label(role="muted", wrap=True)
+        self._regions, self._adopt = contours.regions, adopt
+        self.verb, self.hint = (
+            QPushButton("Import" if adopt else "Compare"),
+            plain_label(role="muted", wrap=True),
+        )
         self.verb.clicked.connect(self.accept)
-        self.accepted.connect(self.settled)
+        self.accepted.connect(self.matched)
         self.choices: list[QComboBox] = []
         form = QFormLayout(horizontalSpacing=18, verticalSpacing=9)
         for label, structure in enumerate(structures, start=1):
             fitting, choice = suggested[label], QComboBox()
             choice.setPlaceholderText(" or ".join(region.title for region in fitting) + "?")
-            choice.addItems(["None", *(r.title + " (empty)" * r.empty for r in self._regions)])
+            neither = "Keep the present contour" if adopt else "None"
+            choice.addItems([neither, *(r.title + " (empty)" * r.empty for r in self._regions)])
             unique = self._regions.index(fitting[0]) + 1 if fitting else 0
             choice.setCurrentIndex(-1 if len(fitting) > 1 else unique)
             choice.currentIndexChanged.connect(self._refresh)
@@ -138,9 +157,13 @@ class MatchSheet(Sheet):
         hint = ""
         if any(choice.currentIndex() < 0 for choice in self.choices):
             hint = "Several names fit a structure: choose one."
-        elif not picked:
+        elif not (picked or self._adopt):
             hint = "Choose which of the file's contours is which structure."
         elif len(set(picked)) < len(picked):
             hint = "One contour cannot be two structures."
-        self.hint.setText(hint)
         self.verb.setEnabled(not hint)
+        others = [each.title for each in self._regions if each not in picked]
+        if others and self._adopt and not hint:
+            listed = ", ".join(others[:MOST_LISTED]) + ", …" * (len(others) > MOST_LISTED)
+            hint = f"The set also gains {counted(len(others), 'structure')}: {listed}"
+        self.hint.setText(hint)

@@ -40,7 +40,7 @@ class SendSheet(Sheet):
         job.idle.connect(self._refresh)
 
         def ask_for_settings() -> None:
-            SiteSheet(self, self._site, export.structures).saved.connect(self._take_site)
+            SiteSheet(self, self._site, export.model_structures).saved.connect(self._take_site)
 
         identity, remarks = export.scan.identity, export.remarks
         approval = f"Approved by {remarks.approval[0]}" if remarks.approval else "Not approved"

@@ -1,10 +1,11 @@
 """The rail of tools beside the image, and the bar of display choices above it."""
 
+from collections.abc import Iterable
+
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFrame, QMenu, QToolButton
 
 from uqviewer_app.window.actions import Actions
-from uqviewer_app.window.menus import SHAPE_EDITS, TOOLS
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Overlay, Tool
 from uqviewer_app.window.widgets import (
@@ -26,7 +27,11 @@ HINTS = {
     Tool.RULER: "Drag to measure",
     Tool.EDGE: "Turn the wheel",
 }
-MORE_MAPS = (Overlay.ALEATORIC, Overlay.TOTAL, Overlay.LEAST_CONFIDENCE, Overlay.ERROR)
+MAIN_MAPS = (
+    *(Overlay.NONE, Overlay.CONFIDENCE, Overlay.ENTROPY, Overlay.MUTUAL_INFORMATION),
+    Overlay.FLAGS,
+)
+MORE_MAPS = tuple(overlay for overlay in Overlay if overlay not in MAIN_MAPS)
 
 
 class ToolRail(QFrame):
@@ -34,11 +39,11 @@ class ToolRail(QFrame):
         super().__init__()
         self.setObjectName("rail")
         tools, history = (
-            [action_button(each, "rail", Style.ToolButtonTextUnderIcon) for each in group]
-            for group in (actions.named(*(t[3] for t in TOOLS)), actions.named("Undo", "Redo"))
+            [action_button(actions[each], "rail", Style.ToolButtonTextUnderIcon) for each in group]
+            for group in ([f"tool.{tool}" for tool in Tool], ["edit.undo", "edit.redo"])
         )
-        shape = _menu_button("Shape", "rail", actions, *(edit[2] for edit in SHAPE_EDITS))
-        shape.setIcon(icon("shape"))
+        edits = [each.id for each in actions.in_menu("edit") if each.id.startswith("shape.")]
+        shape = menu_button("Shape", "rail", actions, edits, "shape")
         shape.setToolButtonStyle(Style.ToolButtonTextUnderIcon)
         shape.setToolTip("Clear, copy, interpolate, smooth")
         for each in (*tools, shape, *history):
@@ -57,15 +62,15 @@ class DisplayBar(QFrame):
         self._size.setFixedWidth(48)
         self.tool_size = Slider(1, self._resize)
         self.tool_size.setFixedWidth(110)
-        shown = actions.named("Contours", "Confidence", "Entropy", "MI", "Flags")
-        maps = [action_button(each, "segment", Style.ToolButtonTextOnly) for each in shown]
-        self._more = _menu_button(
-            "More", "segment", actions, "Aleatoric", "Total", "Softmax", "Error map"
-        )
-        every = action_button(actions["All structures"], "chip", Style.ToolButtonTextOnly)
+        maps = [
+            action_button(actions[f"map.{each}"], "segment", Style.ToolButtonTextOnly)
+            for each in MAIN_MAPS
+        ]
+        self._more = menu_button("More", "segment", actions, (f"map.{x}" for x in MORE_MAPS))
+        every = action_button(actions["view.all_structures"], "chip", Style.ToolButtonTextOnly)
         switches = [
-            action_button(each, "icon", Style.ToolButtonIconOnly)
-            for each in actions.named("Frame", "Views", "Hide")
+            action_button(actions[each], "icon", Style.ToolButtonIconOnly)
+            for each in ("view.frame", "view.side_views", "view.overlays_hidden")
         ]
         self.setLayout(
             row(
@@ -91,17 +96,21 @@ class DisplayBar(QFrame):
         for widget in (self.tool_size, self._size):
             widget.setVisible(bool(view.tool_size))
         if view.tool_size:
-            name, limits = view.tool_size
-            self.tool_size.display(getattr(view, name), limits)
-            self._size.setText(f"{getattr(view, name)} mm")
+            self.tool_size.display(view.tool_mm, view.tool_size[1])
+            self._size.setText(f"{view.tool_mm} mm")
 
 
-def _menu_button(text: str, role: str, actions: Actions, *shorts: str) -> QToolButton:
+def menu_button(
+    text: str, role: str, actions: Actions, command_ids: Iterable[str], icon_name: str = ""
+) -> QToolButton:
     made = QToolButton()
     made.setText(text)
+    if icon_name:
+        made.setIcon(icon(icon_name))
+        made.setToolTip(text)
     made.setProperty("role", role)
     made.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     menu = QMenu(made)
-    menu.addActions(actions.named(*shorts))
+    menu.addActions([actions[each] for each in command_ids])
     made.setMenu(menu)
     return made

@@ -1,6 +1,7 @@
 """The contours under review beside a reference or an earlier fraction's."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -8,6 +9,8 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QMenu, QPushButton, QScrollArea, QWidget
 
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.masks import masks_of
+from uqviewer.imaging.structures import Source
 from uqviewer.review.summary import ReviewSummary
 from uqviewer_app import wording
 from uqviewer_app.window.actions import Actions
@@ -30,7 +33,7 @@ class ComparePanel(QScrollArea):
         self.fractions.aboutToShow.connect(self._list_fractions)
         earlier = QPushButton("Earlier fraction")
         earlier.setMenu(self.fractions)
-        from_file = [button("From a file…", each.trigger) for each in actions.named("Compare")]
+        from_file = button("From a file…", actions["file.compare"].trigger)
         self.title = plain_label(wrap=True)
         self.aligned = QCheckBox()
         self.aligned.clicked.connect(lambda on: self._trying(partial(self._align, on)))
@@ -40,13 +43,13 @@ class ComparePanel(QScrollArea):
         self.adopt = button("Adopt", lambda: self._trying(self._adopt))
         self.adopt.setToolTip("Replace the unlocked structures with these contours")
         error_map = action_button(
-            actions["Error map"], "push", Qt.ToolButtonStyle.ToolButtonTextOnly
+            actions["map.error"], "push", Qt.ToolButtonStyle.ToolButtonTextOnly
         )
         self._details = QWidget()
         buttons = row(error_map, self.adopt, button("Close", session.stop_comparing), spacing=6)
         self._details.setLayout(column(self.aligned, buttons, self._table))
         content = QWidget()
-        sources = row(earlier, *from_file, spacing=6)
+        sources = row(earlier, from_file, spacing=6)
         content.setLayout(column(sources, self.title, self._details, None, margins=(4, 10, 4, 0)))
         self.setWidget(content)
         session.compared.connect(self._refresh)
@@ -75,18 +78,28 @@ class ComparePanel(QScrollArea):
         session.set_reference(other.labels, _name(summary), other.grid, aligned=alignable)
 
     def _align(self, aligned: bool) -> None:
-        if other := self._session.comparison:
-            self._session.set_reference(other.source, other.name, other.source_grid, aligned)
+        session, whole_set = self._session, self._session.compared_structures
+        if other := session.comparison:
+            session.set_reference(other.source, other.name, other.source_grid, aligned, whole_set)
 
     def _adopt(self) -> None:
-        if other := self._session.comparison:
-            self._session.adopt(other.labels, other.name)
+        session, other, review = self._session, self._session.comparison, self._session.review
+        if not (other and review):
+            return
+        placed = [
+            replace(review.structures[id], mask=mask, source=Source.CARRIED, imported=None)
+            for id, mask in masks_of(other.labels).items()
+            if id in review.structures
+        ]
+        as_filed = () if other.alignment else session.compared_structures
+        if notes := session.adopt(as_filed or placed, other.name):
+            session.refuse("Not every structure was taken", "\n".join(notes))
 
     def _trying(self, work: Callable[[], None]) -> None:
         try:
             work()
         except UQViewerError as error:
-            self._session.noted.emit(str(error))
+            self._session.note(str(error))
             self._refresh()
 
     def _refresh(self) -> None:

@@ -1,32 +1,48 @@
-"""One row of slices per structure, showing which are flagged. Click or drag to go to one."""
+"""The slices from feet to head: which have open findings, and which have been seen."""
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QWidget
 
+from uqviewer.imaging.planes import TRANSVERSE
+from uqviewer.review.finding_queue import Status
+from uqviewer.review.review import Review
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import MUTED, TEXT, TRACK, WARNING
 
 Align = Qt.AlignmentFlag
-NAME_WIDTH, SCORE_WIDTH, MARGIN, ROW = 72, 150, 8, 15
-BACKGROUND, CONTOURED = "#14181e", "#566070"
-CELL_COLOURS = np.array([QColor(each).rgb() for each in (TRACK, CONTOURED, WARNING)], np.uint32)
-KEY = ((WARNING, "Flagged"), (CONTOURED, "Contoured"), (TEXT, "Edited"))
+NAME_WIDTH, SCORE_WIDTH, MARGIN, ROW = 86, 116, 6, 13
+BACKGROUND, CONTOURED, SEEN = "#14181e", "#566070", "#4c9f73"
+COLOURS = (BACKGROUND, TRACK, CONTOURED, WARNING, SEEN)
+KEY = ((WARNING, "Open finding"), (CONTOURED, "Contoured"), (TEXT, "Edited"), (SEEN, "Seen"))
 # Narrower cells run together.
 SEPARATED_WIDTH = 7
 
 
 class FlagStrip(QWidget):
-    def __init__(self, session: Session) -> None:
+    """One row for each of the model's structures, and one for the sweep. A click goes there."""
+
+    def __init__(self, session: Session, navigator: FindingNavigator) -> None:
         super().__init__()
-        self._session = session
-        #: (structure, slice): 1 where the review has a contour.
-        self._contoured = np.zeros((1, 1), np.uint8)
-        self._edited: list[set[int]] = []
+        self._session, self._navigator = session, navigator
+        #: (row, slice): a place in COLOURS.
+        self._cells = np.zeros((1, 1), np.uint8)
+        #: All that stays the same from slice to slice.
+        self._backdrop = QPixmap()
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         session.display_changed.connect(self.update)
-        session.review_changed.connect(self._measure)
+        navigator.changed.connect(self._measure)
 
     def cell(self, row: int, index: int) -> QRectF:
         width = self._cell_width()
@@ -47,74 +63,102 @@ class FlagStrip(QWidget):
         self.mousePressEvent(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self._session.step_slice(int(np.sign(event.angleDelta().y())))
+        self._session.step_plane(TRANSVERSE, int(np.sign(event.angleDelta().y())))
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        if self._backdrop.size() != self.size() * self.devicePixelRatioF():
+            self._draw_backdrop()
+        index, last_row = self._session.view.slice_index, len(self._cells) - 1
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(BACKGROUND))
-            rows, slices = self._contoured.shape
-            for row in range(len(self._edited)):
-                self._paint_row(painter, row)
-            cells = self.cell(0, 0) | self.cell(rows - 1, slices - 1)
+            painter.drawPixmap(0, 0, self._backdrop)
+            painter.setPen(QColor(MUTED))
+            for row in range(last_row):
+                painter.drawText(self._beside(row), Align.AlignVCenter, self.score_text(row))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(TEXT), 1.5))
+            frame = (self.cell(0, index) | self.cell(last_row, index)).adjusted(0, -2, 0, 2)
+            painter.drawRoundedRect(frame, 2, 2)
+
+    def _measure(self) -> None:
+        review, navigator, rows = (
+            self._session.review,
+            self._navigator,
+            len(self._session.structures),
+        )
+        self.setFixedHeight((rows + 2) * ROW + MARGIN + 6)
+        cells = np.full((rows + 1, review.grid.shape[0] if review else 1), COLOURS.index(TRACK))
+        for row in range(rows):
+            contoured = review.mask(row + 1).indices_along(TRANSVERSE) if review else []
+            cells[row, contoured] = COLOURS.index(CONTOURED)
+        for finding, status in navigator.queue:
+            if status is Status.OPEN and finding.label <= rows and not finding.kind.is_of_whole:
+                cells[finding.label - 1, finding.box[0]] = COLOURS.index(WARNING)
+        cells[rows] = COLOURS.index(BACKGROUND)
+        cells[rows, list(navigator.unseen)] = COLOURS.index(TRACK)
+        cells[rows, list(navigator.seen)] = COLOURS.index(SEEN)
+        self._cells, self._backdrop = cells, QPixmap()
+        self.update()
+
+    def _draw_backdrop(self) -> None:
+        self._backdrop = QPixmap(self.size() * self.devicePixelRatioF())
+        self._backdrop.setDevicePixelRatio(self.devicePixelRatioF())
+        self._backdrop.fill(QColor(BACKGROUND))
+        if not (review := self._session.review):
+            return
+        rows, slices = self._cells.shape
+        colours = np.array([QColor(each).rgb() for each in COLOURS], np.uint32)[self._cells]
+        area = self.cell(0, 0) | self.cell(rows - 1, slices - 1)
+        with QPainter(self._backdrop) as painter:
+            painter.setFont(self.font())
+            for row, line in enumerate(colours):
+                place = self.cell(row, 0) | self.cell(row, slices - 1)
+                painter.drawImage(place, QImage(line.data, slices, 1, QImage.Format.Format_RGB32))
             if self._cell_width() > SEPARATED_WIDTH:
                 painter.setPen(QPen(QColor(BACKGROUND), 2))
                 lefts = (round(self.cell(0, n).left()) for n in range(1, slices))
-                painter.drawLines([QLineF(x, cells.top(), x, cells.bottom()) for x in lefts])
-            self._paint_key(painter, QRectF(cells.left(), cells.bottom() + 4, cells.width(), ROW))
-            index = self._session.view.slice_index
+                painter.drawLines([QLineF(x, area.top(), x, area.bottom()) for x in lefts])
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(QColor(TEXT), 1.5))
-            frame = (self.cell(0, index) | self.cell(rows - 1, index)).adjusted(0, -2, 0, 2)
-            painter.drawRoundedRect(frame, 2, 2)
-            painter.setPen(QPen(QColor(TEXT), 5, c=Qt.PenCapStyle.RoundCap))
-            for row, edited in enumerate(self._edited):
+            self._draw_names_and_edits(painter, review)
+            self._draw_key(painter, QRectF(area.left(), area.bottom() + 4, area.width(), ROW))
+
+    def _draw_names_and_edits(self, painter: QPainter, review: Review) -> None:
+        names = [each.name for each in self._session.structures]
+        for row, name in enumerate([*names, "Seen"]):
+            structure = review.structures.get(row + 1)
+            painter.setPen(QColor(structure.colour if structure else MUTED))
+            place = QRectF(MARGIN + 4, self.cell(row, 0).top() - 2, NAME_WIDTH - 2 * MARGIN, ROW)
+            name, width = structure.name if structure else name, int(place.width())
+            name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, width)
+            painter.drawText(place, Align.AlignVCenter, name)
+            if structure and review.is_edited(structure.id):
+                painter.setPen(QPen(QColor(TEXT), 4, c=Qt.PenCapStyle.RoundCap))
+                edited = (review.unedited_mask(structure.id) ^ structure.mask).indices_along(
+                    TRANSVERSE
+                )
                 painter.drawPoints([self.cell(row, n).center() for n in edited])
+        painter.setPen(QColor(MUTED))
+        if self._session.assessment:
+            painter.drawText(self._beside(0), Align.AlignVCenter | Align.AlignRight, "Dice at risk")
+        if left := len(self._navigator.unseen):
+            painter.setPen(QColor(TEXT))
+            painter.drawText(self._beside(len(names)), Align.AlignVCenter, f"{left} still to see")
 
-    def _measure(self) -> None:
-        review, rows = self._session.review, len(self._session.structures)
-        self.setFixedHeight((rows + 1) * ROW + MARGIN + 6)
-        self._contoured = np.zeros((rows, review.grid.shape[0] if review else 1), np.uint8)
-        self._edited = []
-        for label in range(1, rows + 1) if review else ():
-            assert review
-            box = review.box(label)
-            self._contoured[label - 1, box[0]] = (review.labels[box] == label).any(axis=(1, 2))
-            self._edited.append(review.edited_slices(label))
-
-    def _paint_row(self, painter: QPainter, row: int) -> None:
-        session, structure = self._session, self._session.structures[row]
-        cells = self.cell(row, 0) | self.cell(row, self._contoured.shape[1] - 1)
-        left = QRectF(MARGIN + 2, cells.top() - 2, NAME_WIDTH - 2 * MARGIN, ROW)
-        painter.setPen(QColor(structure.colour))
-        name = self.fontMetrics().elidedText(structure.name, Qt.TextElideMode.ElideRight, 58)
-        painter.drawText(left, Align.AlignVCenter, name)
-        kinds = self._contoured[row].copy()
-        if session.assessment:
-            flagged = session.assessment.structures[structure.name].flagged_slices
-            kinds[list(flagged)] = 2
-            right = QRectF(cells.right() + MARGIN, left.top(), SCORE_WIDTH - 2 * MARGIN, ROW)
-            painter.setPen(QColor(WARNING if session.view.slice_index in flagged else TEXT))
-            painter.drawText(right, Align.AlignVCenter, self.score_text(row))
-            painter.setPen(QColor(MUTED))
-            count = f"{len(flagged)} flagged"
-            painter.drawText(right, Align.AlignVCenter | Align.AlignRight, count)
-        colours = CELL_COLOURS[kinds]
-        painter.drawImage(cells, QImage(colours.data, len(kinds), 1, QImage.Format.Format_RGB32))
-
-    def _paint_key(self, painter: QPainter, area: QRectF) -> None:
+    def _draw_key(self, painter: QPainter, area: QRectF) -> None:
         painter.setPen(QColor(MUTED))
         painter.drawText(area, Align.AlignLeft, "Feet")
         painter.drawText(area, Align.AlignRight, "Head")
-        if self._session.assessment:
-            heading = QRectF(area.right() + MARGIN, area.top(), SCORE_WIDTH, ROW)
-            painter.drawText(heading, "↑ expected Dice loss")
-        for n, (colour, name) in enumerate(KEY):
-            corner = QPointF(area.center().x() + 88 * n - 126, area.top())
-            side = 4 if colour == TEXT else 8
-            mark = QRectF(0, 0, side, side)
-            mark.moveCenter(corner + QPointF(4, 7))
+        widths = [self.fontMetrics().horizontalAdvance(name) + 32 for _, name in KEY]
+        left = area.center().x() - sum(widths) / 2
+        for (colour, name), width in zip(KEY, widths, strict=True):
+            mark = QRectF(0, 0, *[4 if colour == TEXT else 8] * 2)
+            mark.moveCenter(QPointF(left + 4, area.top() + 7))
             painter.fillRect(mark, QColor(colour))
-            painter.drawText(QRectF(corner.x() + 13, corner.y(), 80, ROW), name)
+            painter.drawText(QRectF(left + 13, area.top(), width, ROW), name)
+            left += width
+
+    def _beside(self, row: int) -> QRectF:
+        left = self.width() - SCORE_WIDTH + MARGIN + 2
+        return QRectF(left, self.cell(row, 0).top() - 2, SCORE_WIDTH - 3 * MARGIN, ROW)
 
     def _cell_width(self) -> float:
-        return float(max(1, self.width() - NAME_WIDTH - SCORE_WIDTH) / self._contoured.shape[1])
+        return float(max(1, self.width() - NAME_WIDTH - SCORE_WIDTH) / self._cells.shape[1])

@@ -1,68 +1,45 @@
-"""The values under the cursor."""
+"""The values under the pointer."""
 
 import math
+from collections.abc import Sequence
 
 from PySide6.QtCore import QTimer
 
-from uqviewer.imaging.arrays import Array
-from uqviewer.review.brush import Point
-from uqviewer.triage.pixels import PixelFlag, pixel_flags
+from uqviewer_app.window.editor import Editor
+from uqviewer_app.window.layers.layer import Layer
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.state import Overlay
-from uqviewer_app.window.views.maps import FLAG_STYLES, map_plane
-from uqviewer_app.window.views.slice_view import SliceView
 from uqviewer_app.window.widgets import Line
 
-ALWAYS = {Overlay.ENTROPY: "PE {:.3f}", Overlay.MUTUAL_INFORMATION: "MI {:.4f} nats"}
-WHEN_SHOWN = {
-    Overlay.ALEATORIC: "aleatoric {:.3f}",
-    Overlay.TOTAL: "total {:.3f}",
-    Overlay.LEAST_CONFIDENCE: "1 \u2212 max softmax {:.3f}",
-}
-# The maps' values cost as much as drawing one, so they wait until scrolling has paused.
-SETTLING_MS = 60
+# A layer's values may cost as much as drawing it, so they wait until scrolling has paused.
+PAUSE_MS = 60
 
 
 class Readout(Line):
-    def __init__(self, session: Session, view: SliceView) -> None:
+    def __init__(self, session: Session, editor: Editor, layers: Sequence[Layer]) -> None:
         super().__init__("muted")
-        self._session, self._view = session, view
-        self._point: Point | None = None
-        self._planes: list[Array] = []
-        self._settling = QTimer(self, singleShot=True, interval=SETTLING_MS)
-        self._settling.timeout.connect(lambda: self.show_point(self._point))
-        session.display_changed.connect(self._forget)
+        self._session, self._editor, self._layers = session, editor, layers
+        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
+        self._pause.timeout.connect(lambda: self.setText(self._describe(self._layers)))
+        session.display_changed.connect(self._follow)
+        editor.pointed.connect(self._follow)
 
-    def show_point(self, point: Point | None) -> None:
-        self._point = point
-        self.setText(self._describe(point) if point else "")
+    def _follow(self) -> None:
+        is_sagittal_or_coronal = bool(self._editor.pointer and self._editor.pointer[0])
+        # There, each move of the pointer is a move to another slice.
+        is_busy = self._pause.isActive() or self._session.gesture or is_sagittal_or_coronal
+        if is_busy or self.sender() is self._session:
+            self._pause.start()
+        self.setText(self._describe(() if self._pause.isActive() else self._layers))
 
-    def _forget(self) -> None:
-        self._planes = []
-        self._settling.start()
-        self.show_point(self._point)
-
-    def _describe(self, point: Point) -> str:
-        session, view, scan = self._session, self._session.view, self._session.scan
-        row, column = math.floor(point[0] + 0.5), math.floor(point[1] + 0.5)
-        if not (scan and 0 <= row < scan.grid.shape[1] and 0 <= column < scan.grid.shape[2]):
+    def _describe(self, layers: Sequence[Layer]) -> str:
+        scan, pointer = self._session.scan, self._editor.pointer
+        if not (scan and pointer):
             return ""
-        x, y, z = scan.grid.to_patient_mm((view.slice_index, row, column))
-        parts = [
-            f"LPS {x:.1f}, {y:.1f}, {z:.1f} mm",
-            f"Signal {scan.voxels[view.slice_index, row, column]:.5g}",
-        ]
-        if not self._settling.isActive() and (focus := self._view.focus()):
-            prediction, (_, rows, columns) = focus
-            forms = ALWAYS | {k: form for k, form in WHEN_SHOWN.items() if k is view.overlay}
-            self._planes = self._planes or [
-                *(map_plane(prediction, each, view, session.profile) for each in forms),
-                pixel_flags(prediction, session.profile, view.slice_index, view.shown_label),
-            ]
-            within = rows.start <= row < rows.stop and columns.start <= column < columns.stop
-            pixel = row - rows.start, column - columns.start
-            *values, flag = (plane[pixel] if within else 0 for plane in self._planes)
-            subject = "All structures" if view.all_structures else session.structure_name
-            parts.append(f"{subject}: {', '.join(map(str.format, forms.values(), values))}")
-            parts.append(FLAG_STYLES[PixelFlag(flag)][0])
-        return "   ·   ".join(parts)
+        position = self._session.view.plane(pointer[0]).position(pointer[1])
+        index, row, column = (math.floor(each + 0.5) for each in position)
+        voxel = index, row, column
+        if not all(0 <= each < size for each, size in zip(voxel, scan.grid.shape, strict=True)):
+            return ""
+        x, y, z = scan.grid.to_patient_mm(voxel)
+        parts = [f"LPS {x:.1f}, {y:.1f}, {z:.1f} mm", f"Signal {scan.voxels[voxel]:.5g}"]
+        return "   ·   ".join(filter(None, [*parts, *(each.describe(voxel) for each in layers)]))

@@ -1,57 +1,87 @@
 """The column beside the images, in the order of the work: structures, findings, sign-off."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QSizePolicy, QTabWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame, QSizePolicy, QSplitter, QTabWidget, QWidget
 
 from uqviewer_app.window.actions import Actions
-from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.finding_navigator import FindingNavigator
-from uqviewer_app.window.panels.compare import ComparePanel
 from uqviewer_app.window.panels.findings import FindingsPanel
-from uqviewer_app.window.panels.structures import StructureList
+from uqviewer_app.window.panels.structures import StructuresPanel
 from uqviewer_app.window.panels.thresholds import ThresholdsPanel
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.widgets import action_button, column, restyle, row
+from uqviewer_app.window.widgets import action_button, column, refuse_focus, restyle, row
+
+# Until the user drags the divider, the structures take at most this share of the height.
+STRUCTURES_SHARE = 0.42
 
 
 class SidePanel(QFrame):
-    def __init__(
-        self, session: Session, editor: Editor, navigator: FindingNavigator, actions: Actions
-    ) -> None:
+    def __init__(self, session: Session, navigator: FindingNavigator, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("side")
         self._session, self._navigator = session, navigator
-        self.structures = StructureList(session, editor, navigator)
+        self.structures = StructuresPanel(session, navigator, actions)
         self.findings = FindingsPanel(session, navigator)
-        self.thresholds, self.compare = ThresholdsPanel(session), ComparePanel(session, actions)
-        self.tabs = QTabWidget(documentMode=True)
+        self.thresholds = ThresholdsPanel(session)
+        self.tabs = QTabWidget(documentMode=True, usesScrollButtons=False)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         self.tabs.tabBar().setExpanding(True)
         self.tabs.tabBar().setDrawBase(False)
+        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tabs.addTab(self.findings, "Findings")
         self.tabs.addTab(self.thresholds, "Thresholds")
-        self.tabs.addTab(self.compare, "Compare")
+        self._sections = column(spacing=6)
+        lower = QWidget()
+        lower.setLayout(layout := column(self._sections, self.tabs, spacing=0))
+        layout.setStretch(1, 1)
+        self._divider = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._divider.addWidget(self.structures)
+        self._divider.addWidget(lower)
+        self._is_divided_by_user = False
+        self._divider.splitterMoved.connect(self._keep_division)
+
         self.buttons = {
-            action.iconText(): action_button(action, "push", Qt.ToolButtonStyle.ToolButtonTextOnly)
-            for action in actions.named("Approve", "Export", "Send", "Record")
+            command_id: action_button(
+                actions[command_id], "push", Qt.ToolButtonStyle.ToolButtonTextOnly
+            )
+            for command_id in ("review.approve", "file.export", "file.send", "review.record")
         }
         for each in self.buttons.values():
             each.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         foot = row(*self.buttons.values(), spacing=6)
-        self.setLayout(column(self.structures, self.tabs, foot, spacing=6, margins=(10, 8, 10, 10)))
+        self.setLayout(column(self._divider, foot, spacing=6, margins=(10, 4, 10, 10)))
         navigator.changed.connect(self._show_progress)
         navigator.visited.connect(lambda: self.tabs.setCurrentWidget(self.findings))
         session.scan_changed.connect(lambda: self.tabs.setCurrentWidget(self.findings))
-        session.compared.connect(self._show_comparison)
 
-    def _show_comparison(self) -> None:
-        if self._session.comparison:
-            self.tabs.setCurrentWidget(self.compare)
+    def add_tab(self, page: QWidget, title: str) -> None:
+        """Keep the title to one short word. Show it with `tabs.setCurrentWidget`."""
+        self.tabs.insertTab(self.tabs.indexOf(self.thresholds), page, title)
+        refuse_focus(self)
+
+    def add_section(self, section: QWidget) -> None:
+        """It is always in sight, under the structures, so keep it to a line or two."""
+        self._sections.addWidget(section)
+        refuse_focus(self)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._divide()
+
+    def _keep_division(self) -> None:
+        self._is_divided_by_user = True
+
+    def _divide(self) -> None:
+        if not self._is_divided_by_user:
+            total = self._divider.height()
+            upper = self.structures.height_within(round(STRUCTURES_SHARE * total))
+            self._divider.setSizes([upper, total - upper - self._divider.handleWidth()])
 
     def _show_progress(self) -> None:
         """The button for the next step stands out."""
-        count, review = self._navigator.open_count, self._session.review
-        self.tabs.setTabText(0, f"Findings  {count}" if count else "Findings")
-        approved = bool(review and len(review.approvals) == len(self._session.structures))
-        restyle(self.findings.next, "next", bool(count))
-        restyle(self.buttons["Approve"], "next", not (count or approved))
-        restyle(self.buttons["Export"], "next", approved)
+        count, record = self._navigator.open_count, self._session.record
+        self.tabs.setTabText(0, f"Findings {count}" if count else "Findings")
+        approved = bool(record and record.is_approved)
+        restyle(self.buttons["review.approve"], "next", self._navigator.is_done and not approved)
+        restyle(self.buttons["file.export"], "next", approved)
+        self._divide()

@@ -1,111 +1,230 @@
-"""Each structure's volume, lock and approval. Clicking one makes it the one that tools edit."""
+"""The structure set: each structure's volume, approval, visibility and lock."""
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QFrame, QScrollArea, QToolButton, QWidget
+from collections import Counter
+from dataclasses import dataclass
 
-from uqviewer.imaging.structures import ModelStructure
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QContextMenuEvent, QFont, QMouseEvent, QPainter
+from PySide6.QtWidgets import (
+    QListWidget,
+    QMenu,
+    QSizePolicy,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
+
+from uqviewer.imaging.structures import Structure
 from uqviewer.review.finding_queue import Status
 from uqviewer_app import wording
-from uqviewer_app.window.editor import Editor
+from uqviewer_app.window.actions import Actions
 from uqviewer_app.window.finding_navigator import FindingNavigator
+from uqviewer_app.window.panels.bars import menu_button
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import (
+    HOVERED,
+    MUTED,
+    SELECTED,
+    TEXT,
+    WARNING,
     Line,
     column,
     icon,
     plain_label,
-    refuse_focus,
     restyle,
     row,
-    swatch,
 )
 
-ROW_HEIGHT, MOST_ROWS = 42, 4
+Align = Qt.AlignmentFlag
+Index = QModelIndex | QPersistentModelIndex
+ROW_HEIGHT, ICON_SIZE, VOLUME_WIDTH, OPEN_WIDTH = 26, 16, 66, 52
+ADDING = ("structure.add", "structure.derive", "file.correct")
+MANAGING = (
+    *("structure.go", "structure.edit", "structure.hide", "structure.solo", "structure.lock"),
+    *("structure.withdraw", "structure.delete"),
+)
 
 
-class StructureRow(QFrame):
-    def __init__(
-        self, session: Session, editor: Editor, label: int, structure: ModelStructure
-    ) -> None:
+@dataclass(frozen=True)
+class Entry:
+    """What one row shows."""
+
+    structure: Structure
+    volume: str
+    open_findings: int
+    is_hidden: bool
+    is_locked: bool
+    is_approved: bool
+
+
+class StructureList(QListWidget):
+    """A click chooses the structure that the tools edit, or works its eye or its lock."""
+
+    def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__()
-        self._session, self.label = session, label
-        self.setProperty("role", "structure")
-        self.setFixedHeight(ROW_HEIGHT)
-        colour, name = plain_label(), Line("strong")
-        colour.setPixmap(swatch(structure.colour).pixmap(16))
-        name.setText(structure.name)
-        self.state = Line("small")
-        self.volume, self.interval = plain_label(), plain_label(role="small")
-        self.interval.setToolTip("The range of 95% of the passes, before any edit")
-        for each in (self.volume, self.interval):
-            each.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.lock = QToolButton()
-        self.lock.setIconSize(QSize(16, 16))
-        self.lock.setProperty("role", "icon")
-        self.lock.setToolTip("Lock or unlock  (Shift+L)")
-        self.lock.clicked.connect(lambda: editor.toggle_lock(label))
-        self._locks = icon("unlocked"), icon("locked")
-        self.setLayout(
-            row(
-                colour,
-                column(None, name, self.state, None, spacing=0),
-                column(None, self.volume, self.interval, None, spacing=0),
-                self.lock,
-                margins=(8, 0, 4, 0),
-            )
-        )
+        self.session, self._actions = session, actions
+        self.entries: list[Entry] = []
+        self.setMouseTracking(True)
+        self.setUniformItemSizes(True)
+        self.setItemDelegate(_Rows(self))
+        self.setMinimumHeight(2 * ROW_HEIGHT)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+
+    def show_entries(self, entries: list[Entry]) -> None:
+        names = [entry.structure.name for entry in entries]
+        if names != [entry.structure.name for entry in self.entries]:
+            place = self.verticalScrollBar().value()
+            self.clear()
+            self.addItems(names)
+            self.doItemsLayout()
+            self.verticalScrollBar().setValue(place)
+        self.entries = entries
+        self.viewport().update()
+
+    def switches(self, line: int) -> tuple[QRect, QRect]:
+        """Where a row's eye and its lock are."""
+        area = self.visualItemRect(self.item(line))
+        lock = QRect(area.right() - ROW_HEIGHT, area.top(), ROW_HEIGHT, ROW_HEIGHT)
+        return lock.translated(2 - ROW_HEIGHT, 0), lock
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._session.show(label=self.label)
-
-    def refresh(self, open_findings: int) -> None:
-        record, label = self._session.record, self.label
-        if not record:
+        if (line := self.indexAt(place := event.position().toPoint()).row()) < 0:
             return
-        review, interval = record.review, record.volume_interval_ml(label)
-        self.volume.setText(f"{review.volume_ml(label):.1f} ml")
-        self.interval.setText("passes {:.1f}\u2013{:.1f}".format(*interval) if interval else "")
-        self.lock.setIcon(self._locks[label in review.locked])
-        if approval := review.approvals.get(label):
-            state, tone = f"✓ Approved by {approval.reviewer}", "good"
+        structure_id, (eye, lock) = self.entries[line].structure.id, self.switches(line)
+        if event.button() == Qt.MouseButton.LeftButton and eye.contains(place):
+            self.session.toggle_hidden(structure_id)
+        elif event.button() == Qt.MouseButton.LeftButton and lock.contains(place):
+            self._choose_and_run(place, "structure.lock")
         else:
-            origin = wording.ORIGINS[record.edit_size(label).origin]
-            state, tone = origin if review.volume_ml(label) else "No contour", ""
-            if open_findings:
-                state += f" · {open_findings} open"
-        self.state.setText(state)
-        restyle(self.state, "tone", tone)
+            self.session.show(structure_id=structure_id)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        line = self.indexAt(place := event.position().toPoint()).row()
+        if line >= 0 and place.x() >= self.switches(line)[0].left():
+            self.mousePressEvent(event)
+        elif line >= 0:
+            self._choose_and_run(place, "structure.go")
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        on_row = self.indexAt(event.pos()).isValid()
+        menu.addActions([self._actions[each] for each in (MANAGING if on_row else ADDING)])
+        menu.popup(event.globalPos())
+
+    def _choose_and_run(self, place: QPoint, command_id: str) -> None:
+        self.session.show(structure_id=self.entries[self.indexAt(place).row()].structure.id)
+        self._actions[command_id].trigger()
 
 
-class StructureList(QScrollArea):
-    def __init__(self, session: Session, editor: Editor, navigator: FindingNavigator) -> None:
-        super().__init__(widgetResizable=True)
-        self._session, self._editor, self._navigator = session, editor, navigator
-        self.rows: list[StructureRow] = []
-        self._build()
-        session.model_changed.connect(self._build)
+class _Rows(QStyledItemDelegate):
+    def __init__(self, owner: StructureList) -> None:
+        super().__init__(owner)
+        self._list = owner
+        self._icons = {n: icon(n) for n in ("shown", "hide", "unlocked", "locked", "approved")}
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(100, ROW_HEIGHT)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        entry, (eye, lock) = self._list.entries[index.row()], self._list.switches(index.row())
+        area, structure = QRectF(option.rect), entry.structure
+        is_chosen = structure.id == self._list.session.view.structure_id
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        if is_chosen or option.state & QStyle.StateFlag.State_MouseOver:
+            painter.setBrush(QColor(SELECTED if is_chosen else HOVERED))
+            painter.drawRoundedRect(area, 5, 5)
+        lock_icon = "approved" if entry.is_approved else "locked" if entry.is_locked else "unlocked"
+        for name, place in (("hide" if entry.is_hidden else "shown", eye), (lock_icon, lock)):
+            inset = (ROW_HEIGHT - ICON_SIZE) // 2
+            self._icons[name].paint(painter, place.adjusted(inset, inset, -inset, -inset))
+
+        painter.setOpacity(0.45 if entry.is_hidden else 1)
+        painter.setBrush(QColor(structure.colour))
+        painter.drawRoundedRect(QRectF(area.left() + 8, area.center().y() - 6, 12, 12), 3, 3)
+        text = QRectF(area.left() + 28, area.top(), eye.left() - area.left() - 32, area.height())
+        font = QFont(option.font)
+        font.setPixelSize(12)
+        painter.setFont(font)
+        painter.setPen(QColor(TEXT if structure.mask else MUTED))
+        painter.drawText(text, Align.AlignRight | Align.AlignVCenter, entry.volume)
+        text.adjust(0, 0, -VOLUME_WIDTH, 0)
+        if entry.open_findings:
+            painter.setPen(QColor(WARNING))
+            count = f"{entry.open_findings} open"
+            painter.drawText(text, Align.AlignRight | Align.AlignVCenter, count)
+            text.adjust(0, 0, -OPEN_WIDTH, 0)
+        font.setPixelSize(13)
+        font.setWeight(QFont.Weight.DemiBold if is_chosen else QFont.Weight.Normal)
+        painter.setFont(font)
+        painter.setPen(QColor(TEXT))
+        elide = painter.fontMetrics().elidedText
+        name = elide(structure.name, Qt.TextElideMode.ElideMiddle, int(text.width()))
+        painter.drawText(text, Align.AlignVCenter, name)
+        painter.restore()
+
+
+class StructuresPanel(QWidget):
+    def __init__(self, session: Session, navigator: FindingNavigator, actions: Actions) -> None:
+        super().__init__()
+        self._session, self._navigator = session, navigator
+        self.list = StructureList(session, actions)
+        self.title = plain_label(role="caption")
+        #: Of the chosen structure: where it came from, or who approved it.
+        self.detail = Line("small")
+        self._chosen: int | None = None
+        add = menu_button("Add a structure", "icon", actions, ADDING, "add")
+        more = menu_button("Change this structure", "icon", actions, MANAGING, "more")
+        heading = row(self.title, None, add, more, spacing=0, margins=(8, 0, 0, 0))
+        detail = row(self.detail, margins=(8, 3, 0, 0))
+        self.setLayout(column(heading, self.list, detail, spacing=0))
         navigator.changed.connect(self._refresh)
-        session.display_changed.connect(self._show_chosen)
+        session.display_changed.connect(self._follow_choice)
 
-    def _build(self) -> None:
-        self.rows = [
-            StructureRow(self._session, self._editor, label, structure)
-            for label, structure in enumerate(self._session.structures, start=1)
-        ]
-        content = QWidget()
-        content.setLayout(column(*self.rows, spacing=2))
-        self.setWidget(content)
-        refuse_focus(self)
-        self.setFixedHeight(min(len(self.rows), MOST_ROWS) * (ROW_HEIGHT + 2))
-        self._refresh()
-        self._show_chosen()
+    def height_within(self, most: int) -> int:
+        """The height that shows as many whole rows as fit."""
+        frame = self.minimumSizeHint().height() - self.list.minimumHeight()
+        return frame + ROW_HEIGHT * max(min(self.list.count(), (most - frame) // ROW_HEIGHT), 2)
 
     def _refresh(self) -> None:
-        labels = [each.label for each, status in self._navigator.queue if status is Status.OPEN]
-        for each in self.rows:
-            each.refresh(labels.count(each.label))
+        review, queue = self._session.review, self._navigator.queue
+        if not review:
+            self.list.show_entries([])
+            return
+        still_open = Counter(each.label for each, status in queue if status is Status.OPEN)
+        approvals = review.approvals
+        entries = [
+            Entry(
+                structure,
+                wording.volume(structure, review.grid),
+                still_open[structure.id],
+                structure.id in review.hidden,
+                structure.id in review.locked,
+                structure.id in approvals,
+            )
+            for structure in review.structures.values()
+        ]
+        self.list.show_entries(entries)
+        approved = f"  ·  {len(approvals)} APPROVED" * bool(approvals)
+        self.title.setText(f"STRUCTURES {len(entries)}{approved}")
+        self._describe()
 
-    def _show_chosen(self) -> None:
-        for each in self.rows:
-            restyle(each, "chosen", each.label == self._session.view.label)
+    def _follow_choice(self) -> None:
+        if self._chosen == self._session.view.structure_id:
+            return
+        self._chosen = self._session.view.structure_id
+        for line, entry in enumerate(self.list.entries):
+            if entry.structure.id == self._chosen:
+                self.list.scrollToItem(self.list.item(line))
+        self.list.viewport().update()
+        self._describe()
+
+    def _describe(self) -> None:
+        record, structure = self._session.record, self._session.structure
+        if record and structure:
+            text = wording.structure_state(record, structure)
+            self.detail.setText(text)
+            restyle(self.detail, "tone", "good" * (structure.id in record.review.approvals))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from uqviewer.triage.pixels import MEASURE_TITLES, PEAK_NATS
@@ -54,6 +55,9 @@ class ThresholdsPanel(QWidget):
         )
         session.display_changed.connect(self._refresh)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
     def _choose_measure(self) -> None:
         session = self._session
         session.set_profile(session.profile.with_pixel_measure(self.measure.currentData()))
@@ -65,20 +69,26 @@ class ThresholdsPanel(QWidget):
 
     def _move_slice_threshold(self, loss: float) -> None:
         session = self._session
-        session.set_profile(session.profile.with_slice_threshold(session.structure_name, loss))
+        session.set_profile(session.profile.with_slice_threshold(self._name(), loss))
+
+    def _name(self) -> str:
+        """The model's name for the chosen structure, or else for its first."""
+        return self._session.structures[(self._session.label or 1) - 1].name
 
     def _reset(self) -> None:
         if self._session.record:
             self._session.set_profile(self._session.record.default_profile)
 
     def _refresh(self) -> None:
+        if not self.isVisible():
+            return
         session, view, profile = self._session, self._session.view, self._session.profile
         default = session.record.default_profile if session.record else profile
         self.opacity.display("Map opacity", view.opacity, f"{view.opacity:.0%}", OPACITY_RANGE)
         self.measure.setCurrentIndex(self.measure.findData(profile.pixel_measure))
         nats, peak_nats = profile.pixel_threshold, PEAK_NATS[profile.pixel_measure]
         self.pixels.display("Pixels above", nats, f"{nats:.3f} nats", (0, peak_nats))
-        name = session.structure_name
+        name = self._name()
         loss = profile.structures[name].slice_threshold
         widest = max(0.5, default.structures[name].slice_threshold)
         self.slices.display(f"{name} slices above", loss, f"{loss:.3f} Dice loss", (0, widest))

@@ -1,54 +1,66 @@
-"""What the three views share: one plane of the scan in true proportions, zoomed and panned."""
+"""One view of the scan with its layers. It serves transverse, coronal and sagittal alike."""
 
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import QImage, QPainter, QTransform
+import math
+from collections.abc import Sequence
 
-from uqviewer.imaging.arrays import Array
-from uqviewer.imaging.boxes import Box
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from uqviewer.imaging.planes import PLANE_NAMES, TRANSVERSE, Plane, Point
 from uqviewer.imaging.scan import Scan
-from uqviewer.review.brush import Point
+from uqviewer_app.window.layers.layer import Drawing, Layer
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.views.captions import MARGIN, MUTED, Align, direction_letters, write
-from uqviewer_app.window.views.drawing import DASHED, Outline, draw_picture, label_outlines, rect_of
+from uqviewer_app.window.views import drawing
+from uqviewer_app.window.views.camera import Camera
+from uqviewer_app.window.views.captions import (
+    MARGIN,
+    MUTED,
+    Align,
+    draw_legend,
+    write,
+    write_directions,
+)
+from uqviewer_app.window.widgets import TEXT, WARNING
 
-VISIBLE_COLUMNS = (4, 8192)
-GHOST_DASHES = (6.0, 4.0)
+MAIN_CUT, OTHER_CUT = QColor(255, 255, 255, 150), QColor(255, 255, 255, 55)
+# In the large view, the other views' cuts are only ticks at its edges.
+TICK_PIXELS = 7
 
 
-class PlaneView(pg.GraphicsView):  # type: ignore[misc]
-    """`axis` is the array axis that it looks along. A Point is (down, across) in the other two.
+class PlaneView(QWidget):
+    """`axis` is the array axis that it looks along.
 
-    Changes only mark it as stale; the work is done once, when it is next painted.
+    A change only asks for a repaint. The work is done once, when it is next painted.
     """
 
-    def __init__(self, session: Session, axis: int) -> None:
-        super().__init__(background="k")
-        self.session, self.axis = session, axis
-        self.axes = [each for each in range(3) if each != axis]
-        # Rows run down the screen, but slices run up it, towards the head.
-        self.box = pg.ViewBox(enableMouse=False, enableMenu=False, invertY=axis == 0)
-        self.box.disableAutoRange()
-        self.setCentralItem(self.box)
-        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        #: Whether the user has zoomed or panned since the scan was opened.
-        self.is_placed = False
-        self._picture: QImage | None = None
-        self._letters: list[tuple[Align, str]] = []
-        self.box.sigRangeChanged.connect(lambda: self.viewport().update())
+    def __init__(self, session: Session, axis: int, layers: Sequence[Layer]) -> None:
+        super().__init__()
+        self.session, self.axis, self._layers = session, axis, layers
+        self.camera: Camera | None = None
+        self._drawn: dict[Layer, tuple[object, Drawing]] = {}
+        self._picture, self._pictured = QImage(), list[object]()
+        self._followed: object = None
+        self._cuts: list[QLineF] = []
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         session.scan_changed.connect(self._show_scan)
 
     @property
-    def index(self) -> int:
-        return self.session.view.place[self.axis]
+    def plane(self) -> Plane:
+        return self.session.view.plane(self.axis)
 
-    def plane(self, volume: Array) -> Array:
-        return volume[(slice(None),) * self.axis + (self.index,)]
+    @property
+    def is_large(self) -> bool:
+        return self.session.view.large_axis == self.axis
+
+    @property
+    def room(self) -> QRectF:
+        return QRectF(0, 0, max(self.width(), 1), max(self.height(), 1))
 
     def to_device(self) -> QTransform:
-        """From image coordinates to those of the viewport."""
-        to_scene = self.box.childTransform() * self.box.sceneTransform()
-        return QTransform(to_scene * self.viewportTransform())
+        """From image coordinates to the widget's."""
+        return self.camera.to_device(self.room) if self.camera else QTransform()
 
     def to_point(self, position: QPointF) -> Point:
         place = self.to_device().inverted()[0].map(position)
@@ -57,83 +69,121 @@ class PlaneView(pg.GraphicsView):  # type: ignore[misc]
     def to_position(self, point: Point) -> QPointF:
         return self.to_device().map(QPointF(point[1], point[0]))
 
-    def frame(self, box: Box, margin_mm: float = 0, least_mm: float = 0) -> None:
-        """Fit a box of the scan, with a margin."""
-        if self.session.scan:
-            rect = rect_of(tuple(box[axis] for axis in self.axes))
-            down_mm, across_mm = (self.session.scan.grid.spacing_mm[axis] for axis in self.axes)
-            x = max(margin_mm / across_mm, (least_mm / across_mm - rect.width()) / 2)
-            y = max(margin_mm / down_mm, (least_mm / down_mm - rect.height()) / 2)
-            self.box.setRange(rect.adjusted(-x, -y, x, y), padding=0)
+    def drawing_of(self, layer: Layer) -> Drawing:
+        state = self.plane, layer.state(self.plane)
+        if layer not in self._drawn or self._drawn[layer][0] != state:
+            self._drawn[layer] = state, layer.draw(self.plane)
+        return self._drawn[layer][1]
 
-    def frame_scan(self) -> None:
-        if self.session.scan:
-            self.frame(tuple(slice(0, size) for size in self.session.scan.grid.shape))
+    def follow(self) -> None:
+        """Repaint what has changed. The wheel and the sliders call this many times a second."""
+        view = self.session.view
+        states = (
+            [layer.state(self.plane) for layer in self._shown_layers()] if self.session.scan else []
+        )
+        followed = self.plane, view.levels, view.large_axis, view.side_views, states
+        if followed != self._followed:
+            self._followed = followed
+            self.update()
+        elif (cuts := self._cut_lines()) != self._cuts:
+            for old, new in zip(self._cuts, cuts, strict=False):
+                for line in (old, new) if old != new else ():
+                    strip = QRectF(line.p1(), line.p2()).normalized()
+                    self.update(strip.adjusted(-2, -2, 2, 2).toAlignedRect())
 
-    def pan(self, start: QPointF, end: QPointF) -> None:
-        (down, across), (new_down, new_across) = self.to_point(start), self.to_point(end)
-        self.box.translateBy(x=across - new_across, y=down - new_down)
-        self.is_placed = True
-
-    def zoom(self, shrink: float, around: QPointF) -> None:
-        fewest, most = VISIBLE_COLUMNS
-        columns = self.box.viewRect().width()
-        shrink = min(max(columns * shrink, fewest), most) / columns
-        down, across = self.to_point(around)
-        self.box.scaleBy((shrink, shrink), center=QPointF(across, down))
-        self.is_placed = True
-
-    def redraw(self) -> None:
-        self._picture = None
-        self.viewport().update()
-
-    def compose(self, scan: Scan) -> QImage:
-        """Make the picture, and whatever `annotate` draws that is costly."""
-        raise NotImplementedError
-
-    def annotate(self, painter: QPainter, to_device: QTransform, area: QRectF) -> None:
-        raise NotImplementedError
-
-    def other_outlines(self) -> list[Outline]:
-        """Contours that are not the review's own: those compared with, and the draft."""
-        session, found = self.session, []
-        if session.comparison:
-            ghost = self.plane(session.comparison.labels)
-            found += label_outlines(ghost, session.structures, 1.2, GHOST_DASHES)
-        if session.runner.draft is not None and not session.prediction:
-            found += label_outlines(
-                self.plane(session.runner.draft), session.structures, 1.4, DASHED
-            )
-        return found
-
-    def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
-        scan = self.session.scan
-        if not scan:
+    def repaint_round(self, start: Point, end: Point, radius_mm: float, pixels: int = 0) -> None:
+        """Only the part within a distance, and some image pixels more, of a line."""
+        if not self.session.scan or math.isinf(radius_mm):
+            self.update()
             return
-        if self._picture is None:
-            self._picture = self.compose(scan)
-        to_device = self.to_device()
-        painter.resetTransform()
-        draw_picture(painter, to_device, self._picture)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setFont(self.font())
-        area = QRectF(self.viewport().rect()).adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN)
-        self.annotate(painter, to_device, area)
-        for align, letters in self._letters:
-            write(painter, area, align, letters, MUTED)
+        spacing_mm = self.plane.spacing_mm(self.session.scan.grid)
+        down, across = (radius_mm / mm + pixels for mm in spacing_mm)
+        rect = QRectF(QPointF(start[1], start[0]), QPointF(end[1], end[0])).normalized()
+        rect = self.to_device().mapRect(rect.adjusted(-across, -down, across, down))
+        self.update(rect.toAlignedRect().adjusted(-4, -4, 4, 4))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(event.rect(), Qt.GlobalColor.black)
+            if not (scan := self.session.scan):
+                return
+            drawings = [self.drawing_of(layer) for layer in self._shown_layers()]
+            to_device = self.to_device()
+            drawing.draw_picture(painter, to_device, self._compose(scan, drawings))
+            self._draw_cuts(painter)
+            for each in drawings:
+                drawing.draw_outlines(painter, to_device, each.outlines)
+                for mark in each.marks:
+                    mark(painter, to_device)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._write_captions(painter, scan, drawings)
+
+    def _shown_layers(self) -> list[Layer]:
+        hidden = self.session.view.overlays_hidden
+        return [layer for layer in self._layers if not (hidden and layer.can_hide)]
+
+    def _compose(self, scan: Scan, drawings: list[Drawing]) -> QImage:
+        levels, tints = self.session.view.levels, [t for each in drawings for t in each.tints]
+        if (pictured := [self.plane, levels, *tints]) != self._pictured:
+            self._pictured = pictured
+            self._picture = drawing.grey_picture(self.plane.of(scan.voxels), levels)
+            for tint in tints:
+                drawing.lay_tint(self._picture, tint)
+        return self._picture
+
+    def _cut_lines(self) -> list[QLineF]:
+        """Where the two other views cut this one: the level line, and then the upright one."""
+        view = self.session.view
+        if view.overlays_hidden or not view.side_views:
+            return []
+        x, y = self.to_position(self.plane.pair(view.place)).toPoint().toTuple()
+        return [QLineF(0, y, self.width(), y), QLineF(x, 0, x, self.height())]
+
+    def _draw_cuts(self, painter: QPainter) -> None:
+        self._cuts = self._cut_lines()
+        for axis, line in zip(self.plane.pair(range(3)), self._cuts, strict=False):
+            if self.is_large:
+                painter.setPen(QPen(QColor(TEXT), 2))
+                for tick in (QLineF(line), QLineF(line.p2(), line.p1())):
+                    tick.setLength(TICK_PIXELS)
+                    painter.drawLine(tick)
+            else:
+                is_main = axis == self.session.view.large_axis
+                painter.setPen(QPen(MAIN_CUT if is_main else OTHER_CUT, 1))
+                painter.drawLine(line)
+
+    def _write_captions(self, painter: QPainter, scan: Scan, drawings: list[Drawing]) -> None:
+        view, area = self.session.view, self.room.adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN)
+        write_directions(painter, area, scan.grid, self.axis)
+        title = PLANE_NAMES[self.axis].capitalize()
+        if not self.is_large:
+            title += f" {self.plane.index + 1}" * (self.axis == TRANSVERSE)
+            write(painter, area, Align.AlignLeft | Align.AlignTop, title, MUTED)
+            return
+        tilt = math.degrees(math.acos(min(1.0, abs(scan.grid.directions[self.axis]).max())))
+        title += f", tilted {tilt:.0f}°" * (tilt >= 1)
+        write(painter, area, Align.AlignLeft | Align.AlignTop, title, MUTED)
+        write(painter, area, Align.AlignRight | Align.AlignTop, _levels_text(*view.levels), MUTED)
+
+        word = "Slice" if self.axis == TRANSVERSE else "Plane"
+        lines = [(f"{word} {self.plane.index + 1} of {scan.grid.shape[self.axis]}", TEXT)]
+        if view.overlays_hidden:
+            lines.append(("Contours and maps are hidden (H)", WARNING))
+        lines += [(d.caption, WARNING if d.warns else MUTED) for d in drawings if d.caption]
+        free = QRectF(area)
+        for text, colour in lines:
+            taken = write(painter, free, Align.AlignLeft | Align.AlignBottom, text, colour)
+            free.setBottom(taken.top() - 3)
+        for legend in filter(None, (each.legend for each in drawings)):
+            area.setBottom(draw_legend(painter, area, legend).top() - 3)
 
     def _show_scan(self) -> None:
-        self.is_placed = False
-        if scan := self.session.scan:
-            down_mm, across_mm = (scan.grid.spacing_mm[axis] for axis in self.axes)
-            self.box.setAspectLocked(True, ratio=across_mm / down_mm)
-            down, right = scan.grid.directions[self.axes]
-            down = down if self.axis == 0 else -down
-            self._letters = [
-                (Align.AlignTop | Align.AlignHCenter, direction_letters(-down)),
-                (Align.AlignBottom | Align.AlignHCenter, direction_letters(down)),
-                (Align.AlignLeft | Align.AlignVCenter, direction_letters(-right)),
-                (Align.AlignRight | Align.AlignVCenter, direction_letters(right)),
-            ]
-            self.frame_scan()
-        self.redraw()
+        scan = self.session.scan
+        self.camera = Camera(scan.grid, self.axis) if scan else None
+        self._drawn, self._pictured = {}, []
+        self.update()
+
+
+def _levels_text(low: float, high: float) -> str:
+    form = ".0f" if 50 < high - low < 1e6 else ".3g"
+    return f"W {high - low:{form}}  L {(high + low) / 2:{form}}"

@@ -1,22 +1,27 @@
-"""The three linked views, and where they look."""
+"""The three linked views, their layers, and where they look."""
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
-from uqviewer.imaging.arrays import Labels
-from uqviewer.imaging.boxes import Box, bounding_box, inside, is_empty
-from uqviewer.triage.findings.finding import TARGET_LABEL, Finding
+from uqviewer.imaging.boxes import Box, is_empty, joined
+from uqviewer.imaging.planes import CORONAL, SAGITTAL, TRANSVERSE, Plane, Point
+from uqviewer.imaging.structures import Role
+from uqviewer.triage.findings.finding import Finding
 from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.finding_navigator import FindingNavigator
+from uqviewer_app.window.layers.layer import Layer
 from uqviewer_app.window.session import Session
+from uqviewer_app.window.state import Tool
 from uqviewer_app.window.views.mouse import MouseControl
-from uqviewer_app.window.views.side_view import CORONAL, SAGITTAL, SideView
-from uqviewer_app.window.views.slice_view import SliceView
-from uqviewer_app.window.widgets import column, plain_label, row
+from uqviewer_app.window.views.plane_view import PlaneView
+from uqviewer_app.window.widgets import plain_label
 
-STRUCTURES_MARGIN_MM = 10
-# A finding is seen with at least this much of its surroundings.
-FINDING_MARGIN_MM, FINDING_FIELD_MM = 12, 80
+# The views show the target with this much round it, and never less than the second figure.
+SURROUNDINGS_MM, LEAST_MARGIN_MM = 30, 8
+# The large view's share of the width, and the small ones'.
+LARGE_SHARE, SMALL_SHARE = 65, 35
+# Smoothing lets a changed pixel move the outline this many pixels away.
+OUTLINE_REACH_PIXELS = 8
 NOTE_MS = 5000
 
 
@@ -24,18 +29,17 @@ class Viewer(QWidget):
     def __init__(self, session: Session, editor: Editor, navigator: FindingNavigator) -> None:
         super().__init__()
         self._session = session
-        self.transverse = SliceView(session, editor, navigator)
-        self.sagittal, self.coronal = SideView(session, SAGITTAL), SideView(session, CORONAL)
-        self._views = (self.transverse, self.sagittal, self.coronal)
-        self.mouse = MouseControl(self.transverse, editor)
-        self.mouse.hovered.connect(self.transverse.move_cursor)
-        MouseControl(self.sagittal), MouseControl(self.coronal)
-        self._sides = QWidget()
-        self._sides.setLayout(column(self.sagittal, self.coronal, spacing=2))
-        layout = row(self.transverse, self._sides, spacing=2)
-        layout.setStretch(0, 72)
-        layout.setStretch(1, 28)
-        self.setLayout(layout)
+        self.layers: list[Layer] = []
+        #: By axis.
+        self.views = [PlaneView(session, axis, self.layers) for axis in range(3)]
+        self.transverse, self.coronal, self.sagittal = self.views
+        for view in self.views:
+            MouseControl(view, editor)
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(2)
+        self._arranged: object = None
+        self._arrange()
 
         self.note = plain_label(role="note", wrap=True)
         self.note.setParent(self)
@@ -47,15 +51,27 @@ class Viewer(QWidget):
 
         #: Where the views were left by the program, until they have found the structures.
         self._unmoved: tuple[int, int, int] | None = None
-        session.noted.connect(self.say)
-        session.display_changed.connect(lambda: self._sides.setVisible(session.view.side_views))
         session.scan_changed.connect(self._start)
         session.review_changed.connect(self._find_structures)
         session.runner.drafted.connect(self._find_structures)
-        navigator.visited.connect(self._frame_finding)
+        for signal in (session.display_changed, session.runner.drafted):
+            signal.connect(self._follow)
+        navigator.visited.connect(self._reveal_finding)
+        editor.drew.connect(self._show_stroke)
+        editor.pointed.connect(self._show_pointer)
+
+    @property
+    def large(self) -> PlaneView:
+        return self.views[self._session.view.large_axis]
+
+    def add_layer(self, layer: Layer) -> None:
+        layer.setParent(self)
+        self.layers.append(layer)
+        self.layers.sort(key=lambda each: each.depth)
+        layer.changed.connect(self._follow)
 
     def say(self, text: str) -> None:
-        note, room = self.note, self.transverse.width()
+        note, room = self.note, self.large.width()
         note.setText(text)
         width = min(note.fontMetrics().horizontalAdvance(text) + 48, max(room - 80, 200))
         note.setGeometry((room - width) // 2, 40, width, note.heightForWidth(width))
@@ -65,18 +81,72 @@ class Viewer(QWidget):
 
     def reset(self) -> None:
         self._session.reset_levels()
-        for view in self._views:
-            view.frame_scan()
+        for view in self.views:
+            if view.camera:
+                view.camera.frame_scan()
+            view.update()
 
     def frame_structures(self) -> None:
-        labels = self._labels()
-        if labels is not None and not is_empty(box := bounding_box(labels)):
-            for view in self._views:
-                view.frame(box, STRUCTURES_MARGIN_MM)
+        """Zoom to the target and its surroundings."""
+        self._frame(self.views)
 
-    def _labels(self) -> Labels | None:
-        review, draft = self._session.review, self._session.runner.draft
-        return draft if draft is not None or not review else review.labels
+    def go_to_box(self, box: Box) -> None:
+        """Cut through its middle in all three planes, and bring it into sight."""
+        if not is_empty(box):
+            index, row, column = ((side.start + side.stop) // 2 for side in box)
+            self._session.go_to(slice_index=index, row=row, column=column)
+            self._reveal(self.views, box)
+
+    def _anatomy(self) -> Box | None:
+        """Round the model's targets; failing those, any target, or else every structure."""
+        session = self._session
+        if not session.review:
+            return None
+        structures = list(session.review.structures.values())
+        masks = {each.id: each.mask for each in structures} | session.draft
+        targets = [each for each in structures if each.role is Role.TARGET]
+        for group in ([each for each in targets if each.is_of_model], targets, structures):
+            if boxes := [masks[each.id].box for each in group if masks[each.id]]:
+                return joined(*boxes)
+        return None
+
+    def _frame(self, views: list[PlaneView]) -> None:
+        if box := self._anatomy():
+            for view in views:
+                if view.camera:
+                    view.camera.frame(box, SURROUNDINGS_MM, box, LEAST_MARGIN_MM)
+                view.update()
+
+    def _reveal(self, views: list[PlaneView], box: Box) -> None:
+        for view in views:
+            if view.camera:
+                view.camera.reveal(view.room, box, LEAST_MARGIN_MM)
+            view.update()
+
+    def _follow(self) -> None:
+        self._arrange()
+        looking = self._session.view.tool is Tool.LOOK
+        shape = Qt.CursorShape.ArrowCursor if looking else Qt.CursorShape.CrossCursor
+        for view in self.views:
+            view.follow()
+            if view.cursor().shape() != shape:
+                view.setCursor(shape)
+
+    def _arrange(self) -> None:
+        """The transverse view takes the place of the one that was enlarged."""
+        large, with_sides = self._session.view.large_axis, self._session.view.side_views
+        if self._arranged == (large, with_sides):
+            return
+        self._arranged = large, with_sides
+        for view in self.views:
+            self._grid.removeWidget(view)
+        self._grid.addWidget(self.views[large], 0, 0, 2, 1)
+        for line, axis in enumerate((SAGITTAL, CORONAL)):
+            self._grid.addWidget(self.views[TRANSVERSE if axis == large else axis], line, 1)
+        for view in self.views:
+            view.setVisible(with_sides or view.is_large)
+        self._grid.setColumnStretch(0, LARGE_SHARE)
+        self._grid.setColumnStretch(1, SMALL_SHARE * with_sides)
 
     def _start(self) -> None:
         self.note.hide()
@@ -84,24 +154,24 @@ class Viewer(QWidget):
 
     def _find_structures(self) -> None:
         """Once for each scan, when the first contours come, unless the user got there first."""
-        session, labels = self._session, self._labels()
-        if not self._unmoved or labels is None or not session.review:
-            return
-        if session.review.base is None and session.runner.draft is None:
+        session = self._session
+        if not (self._unmoved and (box := self._anatomy())):
             return
         unmoved, self._unmoved = self._unmoved, None
-        if is_empty(box := bounding_box(labels)):
-            return
-        for view in self._views:
-            if not view.is_placed:
-                view.frame(box, STRUCTURES_MARGIN_MM)
-        if session.view.place == unmoved and not self.transverse.is_placed:
-            target: Box = inside(box, bounding_box(labels[box] == TARGET_LABEL))
-            index, down, across = (
-                (side.start + side.stop) // 2 for side in (box if is_empty(target) else target)
-            )
-            session.go_to(slice_index=index, row=down, column=across)
+        free = [view for view in self.views if view.camera and not view.camera.is_placed]
+        self._frame(free)
+        if session.view.place == unmoved and len(free) == len(self.views):
+            self.go_to_box(box)
 
-    def _frame_finding(self, finding: Finding) -> None:
+    def _reveal_finding(self, finding: Finding) -> None:
         self.note.hide()
-        self.transverse.frame(finding.box, FINDING_MARGIN_MM, FINDING_FIELD_MM)
+        self._reveal([self.transverse], finding.box)
+
+    def _show_stroke(self, plane: Plane, start: Point, end: Point, radius_mm: float) -> None:
+        self.views[plane.axis].repaint_round(start, end, radius_mm, OUTLINE_REACH_PIXELS)
+
+    def _show_pointer(self, *places: tuple[int, Point] | None) -> None:
+        """The tool's ring has left the first place for the second."""
+        if diameter_mm := self._session.view.tool_mm:
+            for axis, point in filter(None, places):
+                self.views[axis].repaint_round(point, point, diameter_mm / 2)
