@@ -82,7 +82,7 @@ class MainWindow(QMainWindow):
         self.record_sections: list[SectionMaker] = []
         self.unsaved = plain_label(wrap=True)
         self._alert = QFrame()
-        self.welcome = Welcome(session, self.files, self._show_reviews)
+        self.welcome = Welcome(session, self.files)
 
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
