@@ -12,6 +12,7 @@ from uqviewer.cases.sources import read_cases
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.imaging.scan import Scan
+from uqviewer.settings import Site
 
 SCAN = Scan.from_array(noise(0), GRID)
 OURS = ["CTV", "Bladder", "Rectum"]
@@ -24,7 +25,7 @@ def mapped(tmp_path):
         save(tmp_path / file, labels, grid=scan.grid)
         numbering = {name: (value,) for value, name in enumerate(theirs, start=1)}
         drawing = drawing_of(open_contours(tmp_path / file), numbering)
-        return labels_of(drawing, ours, parse_names(rules), scan)
+        return labels_of(drawing, ours, parse_names(rules), scan, Site())
 
     return read
 
@@ -102,3 +103,18 @@ def test_a_file_and_its_source_must_agree_on_the_numbers(tmp_path):
     numbering = {"CTV": (1,), "Bladder": (2,), "Rectum": (3,)}
     with pytest.raises(UQViewerError, match="calls the value 1 Bladder"):
         drawing_of(open_contours(tmp_path / "l.seg.nrrd"), numbering)
+
+
+def test_the_sites_names_and_aliases_count_in_a_source_and_in_rules(tmp_path):
+    styles = {"CTV": {"name": "Zielvolumen"}, "Rectum": {"aliases": ["Enddarm"]}}
+    Site(structures=styles).save()
+    save(tmp_path / "scan.nii", noise(0))
+    save(tmp_path / "labels.nii", organs())
+    for names, rules in (
+        ("Zielvolumen;Bladder;enddarm", []),
+        ("A;Bladder;Rectum", ["Zielvolumen=A"]),
+    ):
+        rows = f"patient,image,label,structures\nP,scan.nii,labels.nii,{names}"
+        (tmp_path / "cases.csv").write_text(rows)
+        (case,) = read_cases(tmp_path, parse_names(rules))
+        assert np.array_equal(case.load(PELVIC, WANTED)[1], organs())

@@ -37,6 +37,8 @@ def read(folder, text):
         CLEAN.replace("series\n", "series,note\n").replace("4.2", '4.2,"two\nlines, here"'),
         CLEAN.replace("B,", "patient,split,image,label,series\nB,"),
         "\ufeff" + CLEAN,
+        CLEAN.replace("split", "Set").replace("label", "Contours"),
+        CLEAN.replace("split", "Used for").replace("label", "RT Struct"),
         "Our cohort; patient images, 2024\n\n" + CLEAN,
     ],
 )
@@ -51,6 +53,8 @@ def test_a_list_as_spreadsheets_save_it_reads_like_a_clean_one(tmp_path, text):
     ("text", "message"),
     [
         (CLEAN + "C,tset,c.nii,d.nii", "Line 4 .* 'tset'"),
+        (CLEAN.replace("split", "Use") + "C,holdout,c.nii,d.nii", "column use .* 'holdout'"),
+        (CLEAN.replace("label", "Drawn"), "no column label .*drawn"),
         (CLEAN + "C,test,c.nii", "Line 4 .* no label"),
         (CLEAN + "C,,c.nii,d.nii", "Line 4 .* no split"),
         (CLEAN + "1.23457E+11,test,c.nii,d.nii", "Line 4 .* spreadsheet has rounded"),

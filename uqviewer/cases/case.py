@@ -22,10 +22,15 @@ from uqviewer.imaging.structures import ModelStructure
 from uqviewer.networks.settings import InputSettings
 from uqviewer.selection.companions import find_companions
 from uqviewer.selection.suitability import choose_series
+from uqviewer.settings import Site
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 #: Scans of another kind, which the model ought to call out of distribution. They need no labels.
 FOREIGN = "foreign"
+
+
+class UnusableLabels(UQViewerError):
+    """A case's image was read, and its labels are at fault."""
 
 
 class Channel(NamedTuple):
@@ -40,6 +45,8 @@ class Case:
     split: str
     #: Where the source has it, such as "Line 4 of cases.csv".
     place: str
+    #: Its place in the source, counted from 1. Reports call it by this.
+    number: int = 0
     image: Path = field(repr=False)
     series: str | None = None
     label: Path | None = field(default=None, repr=False)
@@ -49,6 +56,8 @@ class Case:
     #: What the label values are called, where the source says so outside the label file.
     numbering: Numbering = field(default_factory=dict)
     names: Names = field(default_factory=dict)
+    #: Its names and aliases for structures count in the source and in `names`.
+    site: Site = field(default_factory=Site, repr=False)
     #: Further images, by the source's name for their contrast.
     channels: Mapping[str, Channel] = field(default_factory=dict, repr=False)
     #: Whether the scan itself is the channel of the model's contrast, rather than `image`.
@@ -63,9 +72,13 @@ class Case:
     ) -> tuple[Scan, Labels]:
         """The scan with the companions that are wanted, and labels numbered as `structures`."""
         try:
-            return self._load([structure.name for structure in structures], wanted)
+            scan = self._scan(wanted)
         except UQViewerError as error:
             raise UQViewerError(f"{self.place}: {error}") from error
+        try:
+            return scan, self._labels([structure.name for structure in structures], scan)
+        except UQViewerError as error:
+            raise UnusableLabels(f"{self.place}: {error}") from error
 
     def with_series(self) -> "Case":
         """With the series that its RTSTRUCT or SEG was drawn on, if the source names none."""
@@ -80,15 +93,15 @@ class Case:
                 return replace(self, series=ids[0])
         return self
 
-    def _load(self, structures: Sequence[str], wanted: InputSettings) -> tuple[Scan, Labels]:
-        scan = self._scan(wanted)
+    def _labels(self, structures: Sequence[str], scan: Scan) -> Labels:
         if self.stored:
             contours = self.stored(scan)
         elif self.label and self.split != FOREIGN:
             contours = open_contours(self.label)
         else:
-            return scan, np.zeros(scan.grid.shape, np.uint8)
-        return scan, labels_of(drawing_of(contours, self.numbering), structures, self.names, scan)
+            return np.zeros(scan.grid.shape, np.uint8)
+        drawing = drawing_of(contours, self.numbering)
+        return labels_of(drawing, structures, self.names, scan, self.site)
 
     def _scan(self, wanted: InputSettings) -> Scan:
         own: Channel | None = Channel(self.image, self.series)

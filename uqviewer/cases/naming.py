@@ -7,11 +7,12 @@ import numpy as np
 
 from uqviewer.cases.drawing import Drawing
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.contours.names import match_regions, structures_named
+from uqviewer.formats.contours.names import Aliases, match_regions, structures_named
 from uqviewer.formats.contours.reading import candidates
 from uqviewer.formats.contours.regions import NOTHING, PlaceInDoubt, Region
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
+from uqviewer.settings import Site
 
 #: For a model's structure, the ways in which a source may have it: each is one or more of the
 #: source's names, to be joined. The first that a case has is used, and one with no names is empty.
@@ -45,8 +46,17 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]|-(?!\d)", "", name.casefold())
 
 
-def labels_of(drawing: Drawing, structures: Sequence[str], names: Names, scan: Scan) -> Labels:
+def in_our_names(names: Names, structures: Sequence[str], site: Site) -> Names:
+    """A rule may call a structure by the site's name for it."""
+    return {site.structure_named(typed, structures) or typed: ways for typed, ways in names.items()}
+
+
+def labels_of(
+    drawing: Drawing, structures: Sequence[str], names: Names, scan: Scan, site: Site
+) -> Labels:
     """Where two structures overlap, the earlier one has the voxel."""
+    names = in_our_names(names, structures, site)
+    aliases = site.aliases(list(structures))
     rules = {name_key(structure): ways for structure, ways in names.items()}
     ours = set(map(name_key, structures))
     if unknown := [name for name in names if any(names[name]) and name_key(name) not in ours]:
@@ -59,7 +69,9 @@ def labels_of(drawing: Drawing, structures: Sequence[str], names: Names, scan: S
         # What the source is said to lack takes no number.
         chosen = _in_order(drawing, [name for name in structures if name_key(name) not in rules])
     else:
-        chosen = {name: _regions(name, rules.get(name_key(name)), drawing) for name in structures}
+        chosen = {
+            name: _regions(name, rules.get(name_key(name)), drawing, aliases) for name in structures
+        }
     by_value = {value: chosen.get(name, []) for value, name in enumerate(structures, start=1)}
     labels = _drawn(drawing, by_value, scan)
     if by_order:
@@ -98,7 +110,7 @@ def _in_order(drawing: Drawing, structures: Sequence[str]) -> dict[str, list[Reg
 
 
 def _regions(
-    structure: str, ways: Sequence[Sequence[str]] | None, drawing: Drawing
+    structure: str, ways: Sequence[Sequence[str]] | None, drawing: Drawing, aliases: Aliases
 ) -> list[Region]:
     parts = drawing.parts
     for way in ways or [[structure]]:
@@ -107,7 +119,7 @@ def _regions(
             return [region for value in way for region in parts.get(str(int(value)), [])]
         # "CTV+5" may be one name rather than two.
         for names in (["+".join(way)], way) if len(way) > 1 else (way,):
-            found = [_find(name, list(parts), loosely=not ways) for name in names]
+            found = [_find(name, list(parts), None if ways else aliases) for name in names]
             if None not in found:
                 return [region for name in found if name for region in parts[name]]
     sought = " or ".join(map("+".join, ways)) if ways else structure
@@ -118,11 +130,12 @@ def _regions(
     )
 
 
-def _find(name: str, held: Sequence[str], loosely: bool) -> str | None:
+def _find(name: str, held: Sequence[str], aliases: Aliases | None) -> str | None:
+    """With `aliases`, `name` is a model's structure, and any name for it will do."""
     found = [name] if name in held else [each for each in held if name_key(each) == name_key(name)]
-    if loosely and not found:
+    if aliases is not None and not found:
         regions = [Region(0, each, draw=lambda scan: NOTHING) for each in held]
-        found = [region.name for region in match_regions(regions, [name])[name]]
+        found = [region.name for region in match_regions(regions, list(aliases), aliases)[name]]
     if len(found) > 1:
         raise UQViewerError(
             f"Both {found[0]} and {found[1]} could be {name}; choose with --names {name}=NAME."

@@ -12,7 +12,7 @@ from uqviewer.cases.case import FOREIGN, Case
 from uqviewer.cases.datasets import DESCRIPTION_FILE, read_dataset
 from uqviewer.cases.drawing import UNLABELLED
 from uqviewer.cases.folders import read_folder
-from uqviewer.cases.naming import Names, name_key
+from uqviewer.cases.naming import Names, in_our_names, name_key
 from uqviewer.cases.reviews import approved_reviews
 from uqviewer.cases.splits import split_by_patient
 from uqviewer.cases.table import read_table
@@ -21,6 +21,7 @@ from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.files import unreadable
 from uqviewer.formats.study import open_study
 from uqviewer.review.store.store import Store
+from uqviewer.settings import Site, open_site
 
 #: The source that stands for the approved reviews in the store.
 REVIEWS = "reviews"
@@ -29,7 +30,9 @@ LIST_FILE = "cases.csv"
 LISTINGS_KEPT = 16
 
 
-def read_cases(source: str | os.PathLike[str], names: Names | None = None) -> list[Case]:
+def read_cases(
+    source: str | os.PathLike[str], names: Names | None = None, site: Site | None = None
+) -> list[Case]:
     """Every case gets a split. A file that is missing or broken fails only as its case loads."""
     try:
         found = _cases(Path(source))
@@ -42,11 +45,12 @@ def read_cases(source: str | os.PathLike[str], names: Names | None = None) -> li
         )
     listing = lru_cache(LISTINGS_KEPT)(open_study)
     totals, seen = Counter(case.name for case in found), Counter[str]()
-    cases = []
-    for case in found:
+    cases, site = [], site or open_site()
+    for number, case in enumerate(found, start=1):
         seen[case.name] += 1
         name = f"{case.name} ({seen[case.name]})" if totals[case.name] > 1 else case.name
-        cases.append(replace(case, name=name, names=names or {}, open_study=listing).with_series())
+        case = replace(case, name=name, number=number, names=names or {}, site=site)
+        cases.append(replace(case, open_study=listing).with_series())
     return split_by_patient(cases)
 
 
@@ -57,7 +61,7 @@ def structure_names(cases: Sequence[Case], known: Sequence[str] = ()) -> tuple[s
     their own; a structure set does not, as it also holds body outlines and margins.
     """
     labelled = [case for case in cases if case.split != FOREIGN]
-    rules = labelled[0].names if labelled else {}
+    rules = in_our_names(labelled[0].names, known, labelled[0].site) if labelled else {}
     if not {name_key(name) for name in rules} <= set(map(name_key, known)):
         return tuple(name for name, ways in rules.items() if any(ways))
     if rules:
@@ -65,7 +69,8 @@ def structure_names(cases: Sequence[Case], known: Sequence[str] = ()) -> tuple[s
         return tuple(name for name in known if name_key(name) not in lacking)
     shared: dict[str, str] | None = None
     for case in labelled:
-        own = {name_key(name): name for name in _names(case)}
+        ours = [case.site.structure_named(name, known) or name for name in _names(case)]
+        own = {name_key(name): name for name in ours}
         shared = own if shared is None else {key: shared[key] for key in shared if key in own}
         if not shared:
             break

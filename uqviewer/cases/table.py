@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from uqviewer.cases.case import FOREIGN, TEST, TRAIN, VALIDATION, Case, Channel
@@ -22,6 +22,14 @@ HEADINGS = {
     "labelpath": "label",
     "mask": "label",
 }
+#: These stand in only for a column that the list lacks, and are otherwise the user's own.
+STAND_INS = {
+    "label": (
+        *("contour", "contours", "segmentation", "segmentations", "seg", "masks", "rtstruct"),
+        *("structureset", "groundtruth", "labelfile", "labelmap", "maskpath"),
+    ),
+    "split": ("set", "subset", "partition", "splits", "datasplit"),
+}
 SPLITS = {
     TRAIN: TRAIN,
     "training": TRAIN,
@@ -37,9 +45,50 @@ SPLITS = {
 def read_table(path: Path) -> list[Case]:
     """Paths in the file are relative to it."""
     rows = list(_rows(path))
+    headings = list(dict.fromkeys(each for _, row in rows for each in row))
+    for name in STAND_INS:
+        if column := _stand_in(path, name, headings, [row for _, row in rows]):
+            rows = [(line, {**row, name: row.get(column, "")}) for line, row in rows]
+        elif name == "label" and name not in headings and rows:
+            headings = [each for each in headings if each]
+            if any(FOREIGN not in map(str.lower, row.values()) for _, row in rows):
+                raise UQViewerError(
+                    f"{path} has no column label (it has {', '.join(headings)}); "
+                    "give that heading to the column of contour files."
+                )
     # A gap is most likely a merged cell, and a guess could put a test patient into training.
     split_given = any(row.get("split", "").lower() not in ("", FOREIGN) for _, row in rows)
     return [_case(path, line, row, split_given) for line, row in rows]
+
+
+def _stand_in(
+    path: Path, name: str, headings: Sequence[str], rows: Sequence[Mapping[str, str]]
+) -> str | None:
+    """The column that holds the labels or the splits under another heading."""
+    if name in headings:
+        return None
+    found = [each for each in headings if re.sub(r"[\s_-]", "", each) in STAND_INS[name]]
+    if name == "split":
+        # Whatever its heading, passing over a column of splits would train on test patients.
+        found = [
+            each
+            for each in headings
+            if each not in ("patient", "case", "image", "label")
+            and any(row.get(each, "").lower() in SPLITS for row in rows)
+        ] or found
+    if len(found) > 1:
+        raise UQViewerError(
+            f"Both {found[0]} and {found[1]} in {path} could be the column {name}; "
+            "give that heading to the right one."
+        )
+    if found and name == "split":
+        for cell in (row.get(found[0], "") for row in rows):
+            if cell and cell.lower() not in SPLITS:
+                raise UQViewerError(
+                    f"The column {found[0]} of {path} looks like the split, but holds {cell!r}; "
+                    "use train, validation, test or foreign, or add a column split."
+                )
+    return found[0] if found else None
 
 
 def _case(path: Path, line: int, row: Mapping[str, str], split_given: bool) -> Case:
@@ -117,7 +166,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            headers = (list(map(_heading, cells)) for cells in reader)
+            headers = (list(map(heading, cells)) for cells in reader)
             header = next((each for each in headers if {"patient", "image"} <= set(each)), None)
             rows = [(reader.line_num, list(map(str.strip, cells))) for cells in reader]
         except csv.Error:
@@ -132,12 +181,13 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"Line {line} of {path.name} has more cells than the header; "
                     f"put quotes around a cell that holds {delimiter!r}."
                 )
-            if any(cells) and list(map(_heading, cells)) != header:
+            if any(cells) and list(map(heading, cells)) != header:
                 yield line, dict(zip(header, cells, strict=False))
         return
     raise UQViewerError(f"{path} has no header row with the columns patient and image; add one.")
 
 
-def _heading(cell: str) -> str:
-    heading = cell.strip().lower()
-    return HEADINGS.get(re.sub(r"[\s_-]", "", heading), heading)
+def heading(cell: str) -> str:
+    """A column's heading, as the cases' `columns` have it."""
+    plain = cell.strip().lower()
+    return HEADINGS.get(re.sub(r"[\s_-]", "", plain), plain)
