@@ -10,6 +10,9 @@ from uqviewer.imaging.arrays import Mask
 from uqviewer.imaging.boxes import bounding_box
 
 IN_PLANE = ndimage.generate_binary_structure(2, 1)[None]
+SURFACE_TOLERANCE_MM = 2.0
+# Headers round their spacings, and a distance of just the tolerance must still be inside it.
+ROUNDING_MM = 1e-3
 
 
 def volume_dice(first: Mask, second: Mask) -> float:
@@ -23,21 +26,40 @@ def surface(mask: Mask, in_plane: bool = False) -> Mask:
     return np.asarray(mask & ~ndimage.binary_erosion(mask, IN_PLANE if in_plane else None))
 
 
-def surface_dice(
-    first: Mask, second: Mask, spacing_mm: Sequence[float], tolerance_mm: float
-) -> float:
-    """The share of both surfaces' voxels within the tolerance of the other. NaN if none exist."""
+def surface_metrics(
+    first: Mask,
+    second: Mask,
+    spacing_mm: Sequence[float],
+    tolerance_mm: float = SURFACE_TOLERANCE_MM,
+) -> dict[str, float]:
+    """MONAI's definitions, between surface voxels, in two or three dimensions.
+
+    With one mask empty, distances are infinite and surface Dice is 0. With both, all are NaN.
+    """
+    names = ("hausdorff_mm", "hd95_mm", "mean_distance_mm", "surface_dice")
     if not (first.any() and second.any()):
-        return 0.0 if first.any() or second.any() else math.nan
+        values = [math.inf] * 3 + [0.0] if first.any() or second.any() else [math.nan] * 4
+        return dict(zip(names, values, strict=True))
     box = bounding_box(first | second)
     surfaces = surface(first[box]), surface(second[box])
-    distances_mm = np.concatenate(
-        [
-            ndimage.distance_transform_edt(~other, sampling=spacing_mm)[own]
-            for own, other in (surfaces, surfaces[::-1])
-        ]
-    )
-    return float(np.mean(distances_mm <= tolerance_mm))
+    directed = [
+        ndimage.distance_transform_edt(~other, sampling=spacing_mm)[own]
+        for own, other in (surfaces, surfaces[::-1])
+    ]
+    both = np.concatenate(directed)
+    hd95_mm = max(np.percentile(distances, 95) for distances in directed)
+    within = np.mean(both <= tolerance_mm + ROUNDING_MM)
+    return dict(zip(names, map(float, (both.max(), hd95_mm, both.mean(), within)), strict=True))
+
+
+def surface_dice(
+    first: Mask,
+    second: Mask,
+    spacing_mm: Sequence[float],
+    tolerance_mm: float = SURFACE_TOLERANCE_MM,
+) -> float:
+    """The share of both surfaces' voxels within the tolerance of the other. NaN if none exist."""
+    return surface_metrics(first, second, spacing_mm, tolerance_mm)["surface_dice"]
 
 
 def added_path_length_mm(
@@ -54,6 +76,7 @@ def added_path_length_mm(
     box = bounding_box(before[changed] | after[changed])
     old, new = (surface(mask[changed][box], in_plane=True) for mask in (before, after))
     _, row_mm, column_mm = spacing_mm
+    tolerance_mm += ROUNDING_MM
     rows, columns = int(tolerance_mm / row_mm), int(tolerance_mm / column_mm)
     if rows or columns:
         down, across = np.ogrid[-rows : rows + 1, -columns : columns + 1]
