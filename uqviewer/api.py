@@ -26,12 +26,15 @@ from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.verdict import Verdict
-from uqviewer.workflows.configuration import Models, configure, model_in_use
+from uqviewer.workflows.configuration import Models, commission, configure, model_in_use
 from uqviewer.workflows.dvh import dvh
 from uqviewer.workflows.result import Result
 
 if TYPE_CHECKING:
     from uqviewer.inference.predictor import Predictor
+    from uqviewer.workflows.calibration import Calibration, Catch
+    from uqviewer.workflows.evaluation import Progress as CohortProgress
+    from uqviewer.workflows.evaluation import Report
 
 __all__ = [
     "Export",
@@ -41,8 +44,11 @@ __all__ = [
     "Site",
     "UQViewerError",
     "assess",
+    "calibrate",
+    "commission",
     "configure",
     "dvh",
+    "evaluate",
     "export_labels",
     "open_dose",
     "open_scan",
@@ -183,3 +189,65 @@ def export_labels(
     in_use, site = model_in_use(model, site)
     export = Export(scan, labels, in_use.settings.structures, remarks_on(verdict, ""), {})
     export.save(path, format, site, overwrite)
+
+
+def evaluate(
+    cases: PathLike,
+    *,
+    split: str | None = None,
+    names: Sequence[str] = (),
+    by: Sequence[str] = (),
+    stress: bool = False,
+    sweep: bool = False,
+    model: Models = None,
+    profile: PathLike | None = None,
+    compare_model: Models = None,
+    compare_profile: PathLike | None = None,
+    site: Site | PathLike | None = None,
+    passes: int = Sampling.passes,
+    seed: int = Sampling.seed,
+    device: str = "auto",
+    cache: PathLike | None = None,
+    progress: "CohortProgress" = lambda progress: None,
+) -> "Report":
+    """Measure a model on labelled scans, and judge it by the site's criteria."""
+    # Its statistics are slow to import, and contouring does not need them.
+    from uqviewer.workflows.evaluation import Cohort, evaluate_cohort
+
+    configuration = configure(model, profile, site)
+    return evaluate_cohort(
+        Cohort(cases, names, split, device, cache),
+        configuration,
+        progress,
+        sampling=Sampling(passes, seed),
+        stress=stress,
+        sweep=sweep,
+        by=by,
+        compared=configuration.beside(compare_model, compare_profile),
+    )
+
+
+def calibrate(
+    cases: PathLike,
+    name: str,
+    *,
+    split: str | None = None,
+    names: Sequence[str] = (),
+    catch: "Catch" = None,
+    catch_pixels: float | None = None,
+    model: Models = None,
+    profile: PathLike | None = None,
+    site: Site | PathLike | None = None,
+    device: str = "auto",
+    cache: PathLike | None = None,
+    progress: "CohortProgress" = lambda progress: None,
+) -> "Calibration":
+    """A profile called `name`, with its limits set from labelled scans. It is not saved yet."""
+    from uqviewer.workflows.calibration import calibrate_cohort
+    from uqviewer.workflows.evaluation import Cohort
+
+    cohort = Cohort(cases, names, split, device, cache)
+    configuration = configure(model, profile, site)
+    return calibrate_cohort(
+        cohort, configuration, name, progress, catch=catch, catch_pixels=catch_pixels
+    )

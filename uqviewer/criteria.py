@@ -74,3 +74,17 @@ class Acceptance(Document):
     max_usual_scans_warned_percent: Percent | None = None
     min_unusual_scans_warned_percent: Percent | None = None
     structures: dict[str, StructureCriteria] = Field(default_factory=dict)
+
+    @property
+    def extents(self) -> dict[str, str]:
+        """In words, for each structure that is not scored whole."""
+        return {
+            name: "on the slices that the reference has"
+            if criteria.extent == "reference"
+            else f"up to {criteria.near_target_mm:g} mm above and below the target"
+            for name, criteria in self.structures.items()
+            if criteria.extent != "whole"
+        }
+
+    def of(self, structure: str) -> StructureCriteria:
+        return self.structures.get(structure) or StructureCriteria()

@@ -11,10 +11,12 @@ from uqviewer.cases.case import FOREIGN, Case
 from uqviewer.cases.naming import parse_names
 from uqviewer.cases.sources import read_cases
 from uqviewer.commissioning.cohort import CohortRunner
+from uqviewer.commissioning.decision import is_warned
 from uqviewer.commissioning.report.accuracy import calibration_error
-from uqviewer.commissioning.report.detection import count_text, is_warned
-from uqviewer.commissioning.report.sections import SECTIONS, facts, save_report
+from uqviewer.commissioning.report.detection import count_text
+from uqviewer.commissioning.report.sections import SECTIONS, facts
 from uqviewer.commissioning.report.table import Table
+from uqviewer.commissioning.report.writing import save_report
 from uqviewer.commissioning.shifts import STRESS_SHIFTS, SWEEP_SHIFTS
 from uqviewer.commissioning.trials import Trial, plan
 from uqviewer.commissioning.tuning import (

@@ -80,6 +80,12 @@ def reader(monkeypatch):
 
 
 @pytest.fixture
+def no_charts(monkeypatch):
+    """Drawing them takes most of a small report's time."""
+    monkeypatch.setattr("uqviewer.commissioning.report.page._picture", lambda chart: "")
+
+
+@pytest.fixture
 def cohort(tmp_path):
     return lambda *arguments, **options: write_cohort(tmp_path, *arguments, **options)
 
@@ -91,7 +97,9 @@ def evaluation(model, tmp_path_factory):
     trials = plan(cases, Sampling(), stress=stress, sweep=[Shift("blur", 0), Shift("blur", 2)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("uqviewer.inference.predictor.Predictor", BrightnessReader)
-        return CohortRunner(model, "cpu", None, lambda line: None).run(trials, "test")
+        return CohortRunner(model, "cpu", tmp_path_factory.mktemp("cache"), lambda line: None).run(
+            trials, "test"
+        )
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,3 @@
-import csv
 import errno
 import re
 import shutil
@@ -8,28 +7,14 @@ import nibabel
 import numpy as np
 import pytest
 
+from tests.support.reports import rows_of, run
+from uqviewer.commissioning.cache import default_cache
 from uqviewer.commissioning.report.table import Table
 from uqviewer.commissioning.summaries import Evaluation
 from uqviewer.networks.folder import open_model
 from uqviewer.triage.profile import open_profile
-from uqviewer_app.cli import main
 
 pytestmark = pytest.mark.usefixtures("reader")
-
-
-def run(*arguments):
-    return main(list(map(str, arguments)))
-
-
-def rows_of(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-@pytest.fixture
-def no_charts(monkeypatch):
-    """Drawing them takes most of a small report's time."""
-    monkeypatch.setattr("uqviewer.commissioning.report.page._picture", lambda chart: "")
 
 
 def test_evaluate_writes_a_whole_report_and_goes_past_a_broken_case(cohort, tmp_path, capsys):
@@ -42,8 +27,8 @@ def test_evaluate_writes_a_whole_report_and_goes_past_a_broken_case(cohort, tmp_
     )
     assert run("evaluate", cases, "--out", out, "--stress", "--sweep") == 0
     assert "Left out: Line 3" in capsys.readouterr().out
-    assert [row["Case"] for row in rows_of(out / "left_out.csv")] == ["P1"]
-    assert {row["Case"] for row in rows_of(out / "accuracy_by_scan.csv")} == {"P0", "P2"}
+    assert [row["Case"] for row in rows_of(out / "left_out.csv")] == ["Case 2"]
+    assert {row["Case"] for row in rows_of(out / "accuracy_by_scan.csv")} == {"Case 1", "Case 3"}
     verdicts = {row["Scans"]: row["Warned"] for row in rows_of(out / "detection.csv")}
     assert verdicts["Foreign series, without headers"] == "1 of 1"
     page = (out / "report.html").read_text("utf-8")
@@ -79,7 +64,7 @@ def test_a_stopped_run_resumes_and_new_labels_need_no_new_run(
     assert (run(*command), reader.runs) == (0, 3)
     after = rows_of(tmp_path / "out" / "accuracy_by_scan.csv")
     assert (after[0] != before[0], after[3:] == before[3:]) == (True, True)
-    for cached in (tmp_path / "out" / "uqviewer-cache").iterdir():
+    for cached in default_cache().iterdir():
         cached.write_bytes(cached.read_bytes()[:100])
     assert (run(*command), reader.runs) == (0, 6)
     assert rows_of(tmp_path / "out" / "accuracy_by_scan.csv") == after
@@ -130,7 +115,7 @@ def test_names_stay_text_in_the_page_and_the_tables(cohort, tmp_path, model, pro
         text = file.read_text().replace('"CTV"', f'"{formula}"')
         file.write_text(text.replace('"Rectum"', f'"{markup}"').replace(profile.name, markup))
     cases, out = cohort(2, names=[markup, "@SUM(A1)"]), tmp_path / "out"
-    assert run("evaluate", cases, "--out", out, "--model", folder) == 0
+    assert run("evaluate", cases, "--out", out, "--model", folder, "--identified") == 0
     page = (out / "report.html").read_text("utf-8")
     assert markup not in page
     assert "&lt;img src=x onerror=alert(1)&gt;" in page

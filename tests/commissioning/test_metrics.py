@@ -8,11 +8,11 @@ from monai import metrics as monai_metrics
 from tests.support.data import make_grid
 from tests.support.predictions import make_prediction
 from uqviewer.commissioning.measuring import measure
-from uqviewer.commissioning.metrics import agreement, leousi_box, surface_metrics
+from uqviewer.commissioning.metrics import agreement, leousi_box
 from uqviewer.commissioning.pixel_counts import count_near_contour, count_outcomes
 from uqviewer.commissioning.shifts import KINDS, STRESS_SHIFTS, SWEEP_SHIFTS, Shift
 from uqviewer.commissioning.slice_measures import doubt_weights, measure_slices, simple_rules
-from uqviewer.imaging.agreement import volume_dice
+from uqviewer.imaging.agreement import surface_metrics, volume_dice
 from uqviewer.imaging.scan import Scan
 
 SPACING_MM = (3.0, 0.5, 1.0)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from uqviewer.commissioning.calibration import calibrated, what_is_set
+from uqviewer.commissioning.decision import is_warned
 from uqviewer.commissioning.intervals import mean_by_patient, share_by_patient, upper_limit
-from uqviewer.commissioning.report.detection import is_warned
 from uqviewer.commissioning.report.leousi import spearman
 from uqviewer.commissioning.thresholds import mi_threshold, pixel_threshold, slice_threshold
 from uqviewer.commissioning.tuning import Tradeoff, undecided_mi

@@ -4,13 +4,17 @@ import sys
 import nibabel
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QPointF, QProcess, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton, QTableWidget
 
 from tests.support.data import as_nibabel
 from tests.support.window import Driver, StandInWorker
+from uqviewer.commissioning.pictures import REFERENCE_COLOUR
+from uqviewer.commissioning.report.writing import save_report
+from uqviewer.review.store.store import Store
 from uqviewer.triage.profile import open_profile
+from uqviewer.workflows.configuration import configure
 from uqviewer_app.window.main_window import MainWindow
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.theme import apply_theme
@@ -83,11 +87,14 @@ def test_dragging_the_line_tunes_a_profile_that_is_saved_and_used(user, bench, r
     saved = open_profile(user.session.model, tmp_path / "site.json")
     assert saved.title == "<b>Site</b>, revision 1"
     assert saved.structures["CTV"].slice_threshold == tuner.number.value()
-    assert user.session.model_profile == saved
+    assert user.session.model_profile == saved == configure().profile
     assert open_workbench(user.window, user.session) is bench
 
 
-def test_clicking_a_point_opens_its_slice(user, bench, results, evaluation):
+def test_a_point_of_a_shared_report_opens_its_slice_and_stores_nothing(
+    user, bench, results, evaluation, profile, no_charts
+):
+    save_report(results.parent, evaluation, profile, overwrite=True)
     tuner = tuner_on(user, bench, results)
     _, detail = evaluation.details("CTV")[0]
     # The slices that were missed have Dice 0, and all lie on one spot.
@@ -98,8 +105,27 @@ def test_clicking_a_point_opens_its_slice(user, bench, results, evaluation):
     QTest.mouseClick(tuner.items.plot.viewport(), LEFT, pos=point)
     (place,) = visited
     assert place.scan.measured.structures["CTV"].detail.slices["dice"][place.slice_index] == 0
-    user.wait(lambda: user.session.scan and user.session.view.slice_index == place.slice_index)
-    assert user.session.scan.identity.source == str(place.scan.image)
+    user.wait(lambda: bench.viewer.shown)
+    assert bench.viewer.slice.value() == place.slice_index
+    assert bench.viewer.shown.scan.identity.source == str(place.scan.image)
+    image = bench.viewer.picture.pixmap().toImage()
+    assert REFERENCE_COLOUR in {image.pixelColor(x, 300).name() for x in range(image.width())}
+    assert (user.session.scan, Store().summaries()) == (None, [])
+
+
+def test_set_all_limits_keeps_what_was_tuned_and_can_be_undone(user, bench, results, tmp_path):
+    tuner = tuner_on(user, bench, results)
+    press(bench, "Find the threshold")
+    tuned = bench.profile
+    press(bench, "Set all limits")
+    assert bench.profile.structures["CTV"].slice_threshold == tuner.number.value()
+    assert tuner.number.value() == tuned.structures["CTV"].slice_threshold
+    assert bench.profile.caution_mi != tuned.caution_mi
+    press(bench, "Undo")
+    assert bench.profile == tuned
+    press(bench, "Save and use")
+    user.type_path(tmp_path / "Linac 2.json")
+    assert configure().profile.title == "Linac 2, revision 1"
 
 
 def test_every_tab_and_dial_draws_and_the_report_is_saved(user, bench, results, tmp_path):
@@ -142,14 +168,12 @@ def test_the_real_model_runs_in_its_own_process_which_may_die(
     press(bench, "Evaluate")
     assert "cases.csv" in user.answer("Ok")
     (tmp_path / "cases.csv").write_text("patient,image,label\nA,scan.nii,labels.nii")
-    process = bench.cohort.job.process
     press(bench, "Evaluate")
-    process.waitForStarted()
-    process.kill()
+    bench.cohort.job.run.process.kill()
     assert "goes on from where it was" in user.answer("Ok")
     press(bench, "Evaluate")
     press(bench, "Stop")
-    assert process.state() is QProcess.ProcessState.NotRunning
+    user.wait(lambda: not bench.cohort.job.run.process.is_alive())
     press(bench, "Evaluate")
     user.wait(lambda: bench.evaluation)
     assert bench.evaluation.usual[0].metric("CTV", "dice") > 0.7

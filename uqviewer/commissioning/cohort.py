@@ -1,42 +1,63 @@
 """Running a model over labelled scans, one at a time. A run that is stopped resumes."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from uqviewer.cases.case import UnusableLabels
+from uqviewer.commissioning.cache import Cache, RunFailure, contour_bytes, digest
+from uqviewer.commissioning.measuring import measure
 from uqviewer.commissioning.summaries import Evaluation, Failure, Measurement, ScanSummary
 from uqviewer.commissioning.trials import Trial
+from uqviewer.criteria import Acceptance
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.output import require_room, staged
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Acquisition, Scan
 from uqviewer.inference.archive import from_bytes, to_bytes
 from uqviewer.inference.prediction import Prediction
 from uqviewer.networks.folder import Model
+from uqviewer.software import software_sha256, software_version
+from uqviewer.triage.profile import open_profile
 
 if TYPE_CHECKING:
     from uqviewer.inference.predictor import Predictor
 
-Report = Callable[[str], None]
 TOO_LARGE = "The computer ran out of memory on this scan; crop it."
 
 
-class RunFailure(UQViewerError):
-    """A fault of the model, the device or the disk, for which no case is to blame."""
+@dataclass(frozen=True)
+class RunProgress:
+    done: int
+    total: int
+    #: Why a case has just been left out, if one has.
+    left_out: str = ""
+
+    def __str__(self) -> str:
+        if self.left_out:
+            return f"Left out: {self.left_out}"
+        return f"Run {self.done} of {self.total} is done."
+
+
+#: Hears a job's lines of text and its RunProgress, as `print` can. It may raise to stop the job.
+Report = Callable[[Any], None]
 
 
 class CohortRunner:
     """Predictions and measurements are kept in `cache` under a hash of all that they depend on."""
 
-    def __init__(self, model: Model, device: str, cache: Path | None, report: Report) -> None:
-        self.model, self._report, self._device, self._cache = model, report, device, cache
-        if cache:
-            require_room(cache, (), overwrite=True)
+    def __init__(
+        self,
+        model: Model,
+        device: str,
+        cache: Path | None,
+        report: Callable[[RunProgress], None],
+        acceptance: Acceptance | None = None,
+    ) -> None:
+        self.model, self._report, self._device = model, report, device
+        self._cache, self._acceptance = Cache(cache), acceptance or Acceptance()
 
     def run(self, trials: Sequence[Trial], split: str) -> Evaluation:
         """A case that cannot be used is listed, and the run goes on."""
@@ -46,24 +67,24 @@ class CohortRunner:
         scans: list[ScanSummary] = []
         failures, done = [], 0
         for own in by_case.values():
-            try:
-                for count, summary in enumerate(self._summarise(own), start=done + 1):
-                    scans.append(summary)
-                    self._report(f"Run {count} of {len(trials)} is done.")
-            except RunFailure:
-                raise
-            except (UQViewerError, MemoryError) as error:
-                message = str(error) if isinstance(error, UQViewerError) else TOO_LARGE
-                if not message.startswith(own[0].case.place):
-                    message = f"{own[0].case.place}: {message}"
-                failures.append(Failure(name=own[0].case.name, message=message))
-                self._report(f"Left out: {message}")
+            summaries = self._summaries_or_failure(own)
+            for count, outcome in enumerate(summaries, start=done + 1):
+                if isinstance(outcome, Failure):
+                    failures.append(outcome)
+                    # A case that is left out must be in no figure.
+                    del scans[len(scans) - (count - done - 1) :]
+                    self._report(RunProgress(done + len(own), len(trials), outcome.message))
+                else:
+                    scans.append(outcome)
+                    self._report(RunProgress(count, len(trials)))
             done += len(own)
         evaluation = Evaluation(
-            format_version=1,
+            format_version=2,
             model=self.model.settings,
+            software_version=software_version(),
             sampling=trials[0].sampling,
             split=split,
+            acceptance=self._acceptance,
             scans=tuple(scans),
             failures=tuple(failures),
         )
@@ -72,63 +93,88 @@ class CohortRunner:
             raise UQViewerError(f"None of the cases could be used. {cause}")
         return evaluation
 
+    def _summaries_or_failure(self, trials: Sequence[Trial]) -> Iterator[ScanSummary | Failure]:
+        case = trials[0].case
+        try:
+            yield from self._summarise(trials)
+        except RunFailure:
+            raise
+        except (UQViewerError, MemoryError) as error:
+            message, cause = str(error), "Its image cannot be read, or does not fit the model."
+            if isinstance(error, UnusableLabels):
+                cause = "Its labels cannot be read, or do not fit its image or the model."
+            elif isinstance(error, MemoryError):
+                message = cause = TOO_LARGE
+            if not message.startswith(case.place):
+                message = f"{case.place}: {message}"
+            yield Failure(name=case.name, number=case.number, message=message, cause=cause)
+
     def _summarise(self, trials: Sequence[Trial]) -> Iterator[ScanSummary]:
         case = trials[0].case
         scan, labels = case.load(self.model.settings.structures, self.model.settings.input)
         if trials[0].role == "foreign":
             # A header would give the answer away, and a NIfTI file has none.
             scan = replace(scan, acquisition=Acquisition())
-        images = (scan, *scan.companions)
-        fingerprint = _digest(*(part for each in images for part in (each.voxels.data, each.grid)))
+        fingerprint = fingerprint_of(scan)
         for trial in trials:
+            measured, contours = self._measure(trial, scan, labels, fingerprint)
             yield ScanSummary(
                 name=case.name,
+                number=case.number,
                 patient=case.patient,
                 image=Path(scan.identity.source).resolve(),
                 series=scan.identity.series_id,
+                contours=contours,
+                columns=dict(case.columns),
+                given_split=case.split if case.split_given else "",
+                from_review=case.stored is not None,
+                made_the_model=fingerprint.startswith(self._made_from),
                 role=trial.role,
                 shift=trial.shift,
-                measured=self._measure(trial, scan, labels, fingerprint),
+                measured=measured,
             )
 
-    def _measure(self, trial: Trial, scan: Scan, labels: Labels, fingerprint: str) -> Measurement:
+    def _measure(
+        self, trial: Trial, scan: Scan, labels: Labels, fingerprint: str
+    ) -> tuple[Measurement, Path | None]:
+        """With the file that holds the model's contours and the reference, if they are kept."""
         shift = None if trial.shift is None or trial.shift.changes_nothing else trial.shift
         inputs = (fingerprint, scan.acquisition, trial.sampling, shift, self.model.settings)
-        key, full = _digest(*inputs, version("uqviewer")), trial.role == "usual"
-        name = f"{_digest(key, labels.tobytes(), full)}.json"
+        key, full = digest(*inputs, self._device, software_sha256()), trial.role == "usual"
+        name = digest(key, labels.tobytes(), trial.role, self._acceptance.extents)
+        contours = None
+        if self._cache.folder and trial.role in ("usual", "foreign"):
+            contours = self._cache.folder / f"{name}.npz"
         with suppress(ValueError):
-            return Measurement.model_validate_json(self._kept(name))
-        # MONAI takes seconds to import, and a cohort that is cached does not need it.
-        from uqviewer.commissioning.measuring import measure
-
+            return Measurement.model_validate_json(self._cache.read(f"{name}.json")), contours
         if shift:
             scan, labels = shift.apply(scan, labels)
         prediction = self._predict(trial, scan, f"{key}.prediction")
-        measured = measure(prediction, labels, fingerprint, full)
-        self._keep(name, lambda: measured.model_dump_json().encode())
-        return measured
+        measured = measure(prediction, labels, fingerprint, full, self._acceptance, scan)
+        if contours:
+            own = fingerprint_of(replace(scan, companions=()))
+            self._cache.keep(contours.name, lambda: contour_bytes(prediction.labels, labels, own))
+        self._cache.keep(f"{name}.json", lambda: measured.model_dump_json().encode())
+        return measured, contours
 
     def _predict(self, trial: Trial, scan: Scan, name: str) -> Prediction:
         with suppress(UQViewerError):
-            return from_bytes(self._kept(name))
+            return from_bytes(self._cache.read(name))
         prediction = self._predictor.predict(scan, trial.sampling)
         # Each takes megabytes, so only those worth scoring against corrected labels are kept.
         if trial.role == "usual":
-            self._keep(name, lambda: to_bytes(prediction))
+            self._cache.keep(name, lambda: to_bytes(prediction))
         return prediction
 
-    def _kept(self, name: str) -> bytes:
-        with suppress(OSError):
-            return (self._cache / name).read_bytes() if self._cache else b""
-        return b""
-
-    def _keep(self, name: str, content: Callable[[], bytes]) -> None:
-        if self._cache:
-            try:
-                with staged(self._cache, overwrite=True) as scratch:
-                    (scratch / name).write_bytes(content())
-            except UQViewerError as error:
-                raise RunFailure(str(error)) from error
+    @cached_property
+    def _made_from(self) -> tuple[str, ...]:
+        """A model's own profile lists its training and validation scans."""
+        found: list[str] = []
+        for member in self.model.members or [self.model]:
+            # A model that is being built has no profile yet.
+            with suppress(UQViewerError):
+                found += open_profile(member).set_on
+        return tuple(found)
 
     @cached_property
     def _predictor(self) -> "Predictor":
@@ -140,8 +186,7 @@ class CohortRunner:
             raise RunFailure(str(error)) from error
 
 
-def _digest(*parts: object) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part if isinstance(part, memoryview | bytes) else repr(part).encode())
-    return digest.hexdigest()[:32]
+def fingerprint_of(scan: Scan) -> str:
+    """Profiles store its first digits, so its definition must not change."""
+    images = (scan, *scan.companions)
+    return digest(*(part for each in images for part in (each.voxels.data, each.grid)))

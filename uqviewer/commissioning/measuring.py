@@ -2,49 +2,82 @@
 
 import numpy as np
 
-from uqviewer.commissioning.metrics import (
-    agreement,
-    leousi_box,
-    surface_metrics,
-)
+from uqviewer.commissioning.metrics import agreement, leousi_box
+from uqviewer.commissioning.pictures import worst_slice
 from uqviewer.commissioning.pixel_counts import count_near_contour, count_outcomes
+from uqviewer.commissioning.regional import bias_by_side, dice_by_third, scored_slices
 from uqviewer.commissioning.slice_measures import measure_slices
 from uqviewer.commissioning.summaries import (
-    SURFACE_TOLERANCE_MM,
     Measurement,
     StructureDetail,
     StructureScore,
+    target_of,
 )
-from uqviewer.imaging.agreement import added_path_length_mm, volume_dice
+from uqviewer.criteria import Acceptance
+from uqviewer.imaging.agreement import (
+    SURFACE_TOLERANCE_MM,
+    added_path_length_mm,
+    surface_metrics,
+    volume_dice,
+)
 from uqviewer.imaging.arrays import Labels, Mask
+from uqviewer.imaging.scan import Scan
 from uqviewer.inference.measures import predictive_entropy
-from uqviewer.inference.prediction import Prediction
+from uqviewer.inference.prediction import Maps, Prediction
 from uqviewer.triage.evidence import edges_reached, gather
 
 
-def measure(prediction: Prediction, labels: Labels, fingerprint: str, full: bool) -> Measurement:
-    """Without `full`, surfaces, slices and pixels are left out, which saves most of the time."""
-    masks = enumerate(prediction.model.structures, start=1)
+def measure(
+    prediction: Prediction,
+    labels: Labels,
+    fingerprint: str,
+    full: bool,
+    acceptance: Acceptance | None = None,
+    scan: Scan | None = None,
+) -> Measurement:
+    """Without `full`, surfaces, slices and pixels are left out, which saves most of the time.
+
+    `acceptance` says which slices of each structure are scored. `scan` is for the pictures.
+    """
+    names = [structure.name for structure in prediction.model.structures]
+    target = target_of(prediction.model)
+    target_mask, scores = labels == names.index(target) + 1, {}
+    for label, name in enumerate(names, start=1):
+        reference, criteria = labels == label, (acceptance or Acceptance()).of(name)
+        scored = scored_slices(reference, target_mask, criteria, prediction.grid.spacing_mm[0])
+        if reference[scored].any():
+            metrics = _metrics(prediction, label, reference, scored, full)
+            if name == target:
+                metrics["total_uncertainty"] = _total_uncertainty(prediction.maps, label, reference)
+            scores[name] = StructureScore(
+                reference_edges=edges_reached(reference),
+                metrics=metrics,
+                detail=_detail(prediction, label, reference, scored, scan) if full else None,
+            )
     return Measurement(
         format_version=1,
         fingerprint=fingerprint,
         sampling=prediction.sampling,
         evidence=gather(prediction),
         mean_mi=prediction.mean_mi,
-        mean_entropy=float(predictive_entropy(prediction.maps.working_probabilities).mean()),
-        structures={
-            structure.name: _score(prediction, label, reference, full)
-            for label, structure in masks
-            if (reference := labels == label).any()
-        },
+        mean_entropy=mean_entropy(prediction.maps),
+        structures=scores,
     )
 
 
-def _score(prediction: Prediction, label: int, reference: Mask, full: bool) -> StructureScore:
-    grid, drawn = prediction.grid, prediction.labels == label
+def mean_entropy(maps: Maps) -> float:
+    """Over the whole image. The maps cover only the anatomy, and all beyond it is certain."""
+    total = predictive_entropy(maps.working_probabilities).sum(dtype=np.float64)
+    image_ml = np.prod(maps.grid.shape) * maps.grid.voxel_ml
+    return float(total * maps.working_grid.voxel_ml / image_ml)
+
+
+def _metrics(
+    prediction: Prediction, label: int, reference: Mask, scored: slice, full: bool
+) -> dict[str, float]:
+    grid, drawn, reference = prediction.grid, prediction.labels[scored] == label, reference[scored]
     box = leousi_box(reference, grid.spacing_mm)
-    edges, reference_ml = edges_reached(reference), np.count_nonzero(reference) * grid.voxel_ml
-    volume_ml = prediction.volumes_ml[label - 1]
+    volume_ml, reference_ml = (np.count_nonzero(m) * grid.voxel_ml for m in (drawn, reference))
     metrics = {
         "dice": volume_dice(drawn, reference),
         **agreement(drawn[box], reference[box]),
@@ -52,25 +85,41 @@ def _score(prediction: Prediction, label: int, reference: Mask, full: bool) -> S
         "reference_volume_ml": reference_ml,
         "volume_error_ml": volume_ml - reference_ml,
     }
-    if label == 1:
-        # The sweep follows the first structure alone, as Leousi had only one.
-        maps = prediction.maps
-        uncertainty = maps.total if maps.has_variance else maps.entropy
-        means = [uncertainty(index, label)[box[1:]].mean() for index in range(len(drawn))]
-        metrics["total_uncertainty"] = float(np.mean(means))
-    if not full:
-        return StructureScore(reference_edges=edges, metrics=metrics, detail=None)
-    metrics |= surface_metrics(drawn, reference, grid.spacing_mm)
-    metrics["added_path_mm"] = added_path_length_mm(
-        drawn, reference, grid.spacing_mm, SURFACE_TOLERANCE_MM
-    )
-    near_contour, reliability = count_near_contour(prediction, label, reference)
-    detail = {
-        "reliability": reliability.tolist(),
-        "slices": measure_slices(prediction, label, reference),
-        "pixels": {k: v.tolist() for k, v in count_outcomes(prediction, label, reference).items()},
-        "near_contour": {k: v.tolist() for k, v in near_contour.items()},
-    }
-    return StructureScore(
-        reference_edges=edges, metrics=metrics, detail=StructureDetail.model_validate(detail)
+    if full:
+        metrics |= surface_metrics(drawn, reference, grid.spacing_mm)
+        metrics["added_path_mm"] = added_path_length_mm(
+            drawn, reference, grid.spacing_mm, SURFACE_TOLERANCE_MM
+        )
+        metrics |= dice_by_third(drawn, reference)
+        metrics |= bias_by_side(drawn, reference, grid.spacing_mm)
+    return metrics
+
+
+def _total_uncertainty(maps: Maps, label: int, reference: Mask) -> float:
+    """What Leousi's sweep follows, for the one structure that she had."""
+    box = leousi_box(reference, maps.grid.spacing_mm)[1:]
+    uncertainty = maps.total if maps.has_variance else maps.entropy
+    return float(np.mean([uncertainty(n, label)[box].mean() for n in range(len(reference))]))
+
+
+def _detail(
+    prediction: Prediction, label: int, reference: Mask, scored: slice, scan: Scan | None
+) -> StructureDetail:
+    within = np.zeros((len(reference), 1, 1), bool)
+    within[scored] = True
+    slices = measure_slices(prediction, label, reference)
+    for column in slices.keys() - {"score"}:
+        slices[column] = np.where(within.ravel(), slices[column], np.nan).tolist()
+    near_contour, reliability = count_near_contour(prediction, label, reference, scored)
+    outcomes = count_outcomes(prediction, label, reference, scored)
+    drawn = (prediction.labels == label) & within
+    return StructureDetail.model_validate(
+        {
+            "reliability": reliability.tolist(),
+            "slices": slices,
+            "scored_slices": (scored.start, scored.stop),
+            "pixels": {name: counts.tolist() for name, counts in outcomes.items()},
+            "near_contour": {name: counts.tolist() for name, counts in near_contour.items()},
+            "worst_slice": scan and worst_slice(scan, drawn, reference & within),
+        }
     )

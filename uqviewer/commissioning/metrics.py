@@ -1,13 +1,11 @@
-"""How far a mask is from its reference, in two or three dimensions."""
+"""Pixel accuracy and precision, and the box in which Leousi measures them."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from monai.metrics.utils import get_mask_edges, get_surface_distance
 
-from uqviewer.commissioning.summaries import BOX_MARGIN_MM, SURFACE_TOLERANCE_MM
+from uqviewer.commissioning.summaries import BOX_MARGIN_MM
 from uqviewer.imaging.arrays import Mask
 from uqviewer.imaging.boxes import Box, bounding_box, grown
 
@@ -27,29 +25,6 @@ def agreement(drawn: Mask, reference: Mask) -> dict[str, float]:
         "accuracy": _ratio(np.count_nonzero(drawn == reference), drawn.size),
         "precision": _ratio(np.count_nonzero(drawn & reference), np.count_nonzero(drawn)),
     }
-
-
-def surface_metrics(drawn: Mask, reference: Mask, spacing_mm: Sequence[float]) -> dict[str, float]:
-    """MONAI's definitions, all four from one pair of distance lists.
-
-    With one mask empty, distances are infinite and surface Dice is 0. With both, all are NaN.
-    """
-    names = ("hausdorff_mm", "hd95_mm", "mean_distance_mm", "surface_dice")
-    if not (drawn.any() and reference.any()):
-        values = [math.inf] * 3 + [0.0] if drawn.any() or reference.any() else [math.nan] * 4
-        return dict(zip(names, values, strict=True))
-    box = bounding_box(drawn | reference)
-    masks = (torch.from_numpy(np.array(mask[box])) for mask in (drawn, reference))
-    one, other = get_mask_edges(next(masks), next(masks), crop=False)
-    directed = [
-        np.asarray(get_surface_distance(source, target, spacing=spacing_mm), np.float64)
-        for source, target in ((one, other), (other, one))
-    ]
-    both = np.concatenate(directed)
-    hd95_mm = max(np.percentile(distances, 95) for distances in directed)
-    # The allowance keeps a distance of exactly the tolerance inside it, whatever the rounding.
-    within = np.mean(both <= SURFACE_TOLERANCE_MM + 1e-4)
-    return dict(zip(names, map(float, (both.max(), hd95_mm, both.mean(), within)), strict=True))
 
 
 def _ratio(part: int | np.intp, whole: int | np.intp) -> float:

@@ -18,6 +18,8 @@ from uqviewer.imaging.arrays import Array, Mask
 from uqviewer.inference.prediction import Prediction
 from uqviewer.triage.pixels import MEASURES, pixel_uncertainty
 
+ALL = slice(None)
+
 
 def distance_to_contour_mm(mask: Mask, spacing_mm: Sequence[float]) -> Array:
     """From each voxel to the nearest one on the other side of the contour."""
@@ -27,12 +29,14 @@ def distance_to_contour_mm(mask: Mask, spacing_mm: Sequence[float]) -> Array:
     return np.asarray(inside + outside)
 
 
-def count_outcomes(prediction: Prediction, label: int, reference: Mask) -> dict[str, Array]:
+def count_outcomes(
+    prediction: Prediction, label: int, reference: Mask, scored: slice = ALL
+) -> dict[str, Array]:
     """van Lente's histograms: for each measure, (outcome, bin) over the whole image."""
     shape = (len(OUTCOMES), len(NATS_BINS))
     counts = {name: np.zeros(shape, np.int64) for name in MEASURES}
-    for index, truth in enumerate(reference):
-        outcomes = ((prediction.labels[index] == label) + 2 * truth).ravel()
+    for index in range(len(reference))[scored]:
+        outcomes = ((prediction.labels[index] == label) + 2 * reference[index]).ravel()
         for name in MEASURES:
             nats = pixel_uncertainty(prediction, name, index, label).ravel()
             places = outcomes * shape[1] + (nats / BIN_NATS).astype(int)
@@ -41,7 +45,7 @@ def count_outcomes(prediction: Prediction, label: int, reference: Mask) -> dict[
 
 
 def count_near_contour(
-    prediction: Prediction, label: int, reference: Mask
+    prediction: Prediction, label: int, reference: Mask, scored: slice = ALL
 ) -> tuple[dict[str, Array], Array]:
     """StructureDetail's `near_contour` and `reliability`. The far background would flatter both."""
     reliability = np.zeros((3, PROBABILITY_BINS))
@@ -55,6 +59,8 @@ def count_near_contour(
     for index, distance_mm in enumerate(
         distance_to_contour_mm(drawn[box], spacing_mm), box[0].start
     ):
+        if index not in range(len(drawn))[scored]:
+            continue
         near, own = distance_mm <= NEAR_CONTOUR_MM, drawn[index][box[1:]]
         probability = prediction.maps.probability(index, label)[box[1:]][near]
         scores = {

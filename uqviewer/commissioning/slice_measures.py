@@ -9,11 +9,10 @@ from uqviewer.commissioning.metrics import (
     agreement,
     box_with_margin,
     leousi_box,
-    surface_metrics,
 )
 from uqviewer.commissioning.pixel_counts import distance_to_contour_mm
 from uqviewer.commissioning.summaries import NEAR_CONTOUR_MM
-from uqviewer.imaging.agreement import volume_dice
+from uqviewer.imaging.agreement import surface_metrics, volume_dice
 from uqviewer.imaging.arrays import Array, Floats, Mask
 from uqviewer.inference.prediction import Maps, Prediction
 from uqviewer.triage.slices import slice_scores

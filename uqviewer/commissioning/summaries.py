@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from uqviewer.commissioning.shifts import Shift
+from uqviewer.criteria import Acceptance
 from uqviewer.documents import Document
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.patient import Patient
+from uqviewer.imaging.structures import target_type
 from uqviewer.inference.prediction import Sampling
 from uqviewer.networks.settings import ModelSettings
 from uqviewer.triage.evidence import Evidence
@@ -18,7 +20,6 @@ from uqviewer.triage.evidence import Evidence
 EVALUATION_FILE = "evaluation.json"
 
 OUTCOMES = ("TN", "FP", "FN", "TP")
-SURFACE_TOLERANCE_MM = 2.0
 #: Leousi's box reaches this far past the reference, within the slice.
 BOX_MARGIN_MM = 5.0
 NEAR_CONTOUR_MM = 10.0
@@ -43,6 +44,11 @@ class Measured(Document):
     model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
 
 
+class SlicePicture(Document):
+    index: int
+    jpeg_base64: str = Field(pattern="^[A-Za-z0-9+/=]*$", repr=False)
+
+
 class StructureDetail(Measured):
     #: For each name, one value per slice of the scan.
     slices: dict[str, tuple[float, ...]]
@@ -53,6 +59,9 @@ class StructureDetail(Measured):
     #: Per bin of PROBABILITY_BINS, in the same band: pixels, their summed probability, and how many
     #: of them the reference holds.
     reliability: tuple[tuple[float, ...], ...]
+    #: From the first to past the last. None stands for all of them.
+    scored_slices: tuple[int, int] | None = None
+    worst_slice: SlicePicture | None = None
 
 
 class StructureScore(Measured):
@@ -77,8 +86,19 @@ class Measurement(Measured):
 class ScanSummary(Measured):
     name: str
     patient: str
-    image: Path
+    #: None in an evaluation that is meant to be shared.
+    image: Path | None
     series: str
+    #: The case's place in its source, counted from 1.
+    number: int = 0
+    #: The cache's file of the model's contours and the reference.
+    contours: Path | None = None
+    #: The case's row, if its source is a list.
+    columns: dict[str, str] = Field(default_factory=dict)
+    given_split: str = ""
+    from_review: bool = False
+    #: Whether it is one of the model's own training or validation scans.
+    made_the_model: bool = False
     role: Role
     shift: Shift | None
     measured: Measurement
@@ -91,20 +111,35 @@ class ScanSummary(Measured):
 class Failure(Document):
     name: str
     message: str
+    number: int = 0
+    #: As `message`, in general words that name no patient and no file.
+    cause: str = "It could not be used."
 
 
 class Evaluation(Measured):
-    format_version: Literal[1]
+    #: In version 1, mean entropy is over the box round the anatomy, and not the whole image.
+    format_version: Literal[1, 2]
     model: ModelSettings
+    software_version: str = ""
     sampling: Sampling
     #: The split of the usual scans, or "all".
     split: str
+    #: The site's, under the model's names for the structures.
+    acceptance: Acceptance = Field(default_factory=Acceptance)
+    #: The columns of the case list by which the report groups the results.
+    grouped_by: tuple[str, ...] = ()
     scans: tuple[ScanSummary, ...]
     failures: tuple[Failure, ...]
+    #: In a shared evaluation, the name of the key to its cases in the data folder.
+    key: str = Field(default="", pattern="^[0-9a-f]*$")
 
     @property
     def names(self) -> list[str]:
         return [structure.name for structure in self.model.structures]
+
+    @property
+    def target(self) -> str:
+        return target_of(self.model)
 
     @property
     def labelled(self) -> list[str]:
@@ -130,6 +165,12 @@ class Evaluation(Measured):
             for scan in self.of("stress")
             if plain[scan.measured.fingerprint] - scan.metric(structure, "dice") > dice_cost
         ]
+
+
+def target_of(model: ModelSettings) -> str:
+    """The first structure that is named as a target, or else the first of all."""
+    names = [structure.name for structure in model.structures]
+    return next(filter(target_type, names), names[0])
 
 
 def score_bins(score: str) -> Array:

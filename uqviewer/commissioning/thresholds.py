@@ -8,9 +8,6 @@ import numpy as np
 from uqviewer.commissioning.charts import Chart, ChartSeries, Place
 from uqviewer.commissioning.summaries import BIN_NATS, NATS_BINS, NEAR_CONTOUR_MM, Evaluation
 from uqviewer.commissioning.tuning import (
-    BAD_SLICE_DICE,
-    BAD_SLICE_MM,
-    BAD_SLICES,
     Slices,
     Tradeoff,
     pixel_tradeoff,
@@ -18,6 +15,7 @@ from uqviewer.commissioning.tuning import (
     undecided_mi,
     unusual_scans,
 )
+from uqviewer.criteria import BadSlice
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.pixels import MEASURE_TITLES, PEAK_NATS
 from uqviewer.triage.profile import PixelMeasure, Profile
@@ -77,20 +75,24 @@ class Threshold:
         )
 
 
-def slice_threshold(evaluation: Evaluation, structure: str, by: str = "dice") -> Threshold:
-    slices, label = Slices.of(evaluation, structure), evaluation.names.index(structure) + 1
-    scores, bad = slices.columns["score"], slices.bad(by)
+def slice_threshold(
+    evaluation: Evaluation, structure: str, rule: BadSlice | None = None
+) -> Threshold:
+    slices, label = Slices.of(evaluation, structure, rule), evaluation.names.index(structure) + 1
+    scores, bad = slices.columns["score"], slices.bad()
+    by = "dice" if slices.rule.dice_under else "hausdorff_mm"
     values = np.minimum(slices.columns[by], FURTHEST_DRAWN_MM)
     series = [
         ChartSeries(name, scores[own], values[own], "points", slices.places(label, own))
         for name, own in (("Good", ~bad), ("Bad", bad))
     ]
     distance = f"Largest distance, mm, up to {FURTHEST_DRAWN_MM:g}"
-    y_name, limit = ("Dice", BAD_SLICE_DICE) if by == "dice" else (distance, BAD_SLICE_MM)
-    title = f"{structure} slices; bad means {BAD_SLICES[by]}"
+    y_name = "Dice" if by == "dice" else distance
+    limit = slices.rule.dice_under or slices.rule.off_by_over_mm or 0
+    title = f"{structure} slices; bad means {slices.rule.title}"
     return Threshold(
         Chart(title, "Expected Dice loss", y_name, series, y_guides=[limit]),
-        slices.tradeoff(by),
+        slices.tradeoff(),
         ("bad slices", "good slices"),
         0.001,
         (0, 1),
@@ -123,7 +125,7 @@ def pixel_threshold(evaluation: Evaluation, measure: PixelMeasure) -> Threshold:
 
 def mi_threshold(evaluation: Evaluation) -> Threshold:
     """The caution limit on mutual information, without the verdict's other checks."""
-    target = evaluation.names[0]
+    target = evaluation.target
     if not (unusual := unusual_scans(evaluation)):
         raise UQViewerError(
             "There is no unusual scan to set this limit against; evaluate with the stress test, "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from uqviewer.cases.case import FOREIGN, Case
+from uqviewer.cases.case import FOREIGN, TEST, TRAIN, VALIDATION, Case
 from uqviewer.commissioning.shifts import Shift
 from uqviewer.commissioning.summaries import Role
 from uqviewer.errors import UQViewerError
@@ -27,6 +27,8 @@ def cases_in(cases: Sequence[Case], split: str | None, usually: str) -> tuple[li
     """The cases of a split, and its name. A source that gives no splits is taken whole."""
     labelled = [case for case in cases if case.split != FOREIGN]
     split = split or (usually if any(case.split_given for case in labelled) else "all")
+    if split not in ("all", TRAIN, VALIDATION, TEST):
+        raise UQViewerError(f"There is no split {split}; choose train, validation, test or all.")
     chosen = [case for case in labelled if split in ("all", case.split)]
     if not chosen:
         raise UQViewerError(f"No case is in the {split} split; choose another with --split.")

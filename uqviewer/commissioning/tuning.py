@@ -21,7 +21,9 @@ from uqviewer.commissioning.summaries import (
     patients_of,
     score_bins,
 )
+from uqviewer.criteria import BadSlice
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.agreement import ROUNDING_MM
 from uqviewer.imaging.arrays import Array
 
 BAD_SLICE_DICE = 0.8
@@ -30,11 +32,8 @@ BAD_SLICE_MM = 4.0
 HARMFUL_DICE_COST = 0.10
 #: Under this Dice, a contour is of no use.
 FAILED_DICE = 0.5
-#: The ways to call a slice bad, by the column that decides.
-BAD_SLICES = {
-    "dice": f"Dice under {BAD_SLICE_DICE:g}",
-    "hausdorff_mm": f"off by over {BAD_SLICE_MM:g} mm",
-}
+#: What makes a slice bad where the site does not say, and a second rule to set beside it.
+BY_DICE, BY_DISTANCE = BadSlice(dice_under=BAD_SLICE_DICE), BadSlice(off_by_over_mm=BAD_SLICE_MM)
 
 
 class Outcome(NamedTuple):
@@ -141,9 +140,10 @@ class Slices:
     columns: dict[str, Array]
     #: Of the other slices, which are rightly empty. Flags on them are work too.
     empty_scores: Array
+    rule: BadSlice
 
     @classmethod
-    def of(cls, evaluation: Evaluation, structure: str) -> Self:
+    def of(cls, evaluation: Evaluation, structure: str, rule: BadSlice | None = None) -> Self:
         details = evaluation.details(structure)
         places = [
             (scan, detail, index)
@@ -157,9 +157,14 @@ class Slices:
             name: np.array([detail.slices[name][index] for _, detail, index in places])
             for name in details[0][1].slices
         }
-        empty = [np.array(d.slices["score"])[np.isnan(d.slices["dice"])] for _, d in details]
+        empty = [
+            np.array(detail.slices["score"][scored])[np.isnan(detail.slices["dice"][scored])]
+            for _, detail in details
+            for scored in [slice(*detail.scored_slices or [None])]
+        ]
         scans, _, indices = zip(*places, strict=True)
-        return cls(list(scans), np.array(indices), columns, np.concatenate(empty))
+        rule = rule or bad_slice_rules(evaluation)[0]
+        return cls(list(scans), np.array(indices), columns, np.concatenate(empty), rule)
 
     def empty_flagged(self, threshold: float) -> str:
         return f"{np.count_nonzero(self.empty_scores > threshold)} of {len(self.empty_scores)}"
@@ -167,13 +172,20 @@ class Slices:
     def places(self, label: int, chosen: Array) -> list[Place]:
         return [Place(self.scans[n], label, int(self.indices[n])) for n in np.flatnonzero(chosen)]
 
-    def bad(self, by: str = "dice") -> Array:
-        values = self.columns[by]
-        return values < BAD_SLICE_DICE if by == "dice" else values > BAD_SLICE_MM
+    def bad(self) -> Array:
+        low = self.columns["dice"] < (self.rule.dice_under or 0)
+        far = self.columns["hausdorff_mm"] > (self.rule.off_by_over_mm or np.inf) + ROUNDING_MM
+        return np.asarray(low | far)
 
-    def tradeoff(self, by: str = "dice", score: str = "score", digits: int = 3) -> Tradeoff:
+    def tradeoff(self, score: str = "score", digits: int = 3) -> Tradeoff:
         patients = patients_of(self.scans)
-        return Tradeoff.of_items(self.columns[score], self.bad(by), patients, digits)
+        return Tradeoff.of_items(self.columns[score], self.bad(), patients, digits)
+
+
+def bad_slice_rules(evaluation: Evaluation) -> list[BadSlice]:
+    """The one that decides comes first."""
+    rule = evaluation.acceptance.bad_slice
+    return [rule] if rule else [BY_DICE, BY_DISTANCE]
 
 
 def pixel_tradeoff(evaluation: Evaluation, structures: Sequence[str], score: str) -> Tradeoff:
@@ -185,8 +197,8 @@ def pixel_tradeoff(evaluation: Evaluation, structures: Sequence[str], score: str
 
 
 def unusual_scans(evaluation: Evaluation) -> list[ScanSummary]:
-    """The foreign scans, and the shifted ones on which the first structure suffered."""
-    return evaluation.of("foreign") + evaluation.harmed(evaluation.names[0], HARMFUL_DICE_COST)
+    """The foreign scans, and the shifted ones on which the target suffered."""
+    return evaluation.of("foreign") + evaluation.harmed(evaluation.target, HARMFUL_DICE_COST)
 
 
 def undecided_mi(scan: ScanSummary) -> float:

@@ -56,6 +56,15 @@ class Configuration:
             return f"This is not the commissioned profile, which is {theirs.profile.title}."
         return ""
 
+    def beside(self, model: Models, profile: PathLike | None) -> "Configuration | None":
+        """Another to compare this with, if either is given."""
+        if not model and profile is not None and self._is_made_for(Path(profile)):
+            return Configuration(self.site, self.model, open_profile(self.model, profile))
+        return configure(model, profile, self.site) if model or profile is not None else None
+
+    def _is_made_for(self, profile: Path) -> bool:
+        return Profile.read(profile).model_sha256 == self.model.settings.weights_sha256
+
 
 def configure(
     model: Models = None, profile: PathLike | None = None, site: Site | PathLike | None = None

@@ -43,8 +43,8 @@ class ChartView(QWidget):
             self._add(series, colour, named=len(chart.series) > 1)
         pen = pg.mkPen(MUTED, style=Qt.PenStyle.DashLine)
         for angle, guides in ((90, chart.x_guides), (0, chart.y_guides)):
-            for navigator in filter(np.isfinite, guides):
-                self.plot.addItem(pg.InfiniteLine(navigator, angle, pen))
+            for guide in filter(np.isfinite, guides):
+                self.plot.addItem(pg.InfiniteLine(guide, angle, pen))
         self.plot.enableAutoRange()
 
     def _add(self, series: ChartSeries, colour: str, named: bool) -> None:
@@ -63,7 +63,7 @@ class ChartView(QWidget):
         if named:
             self._legend.addItem(item, series.name)
         if series.places:
-            self.plot.setToolTip("Click a point to open it in the main window.")
+            self.plot.setToolTip("Click a point to see its slice with the reference.")
             item.sigPointsClicked.connect(
                 lambda _, points, __: self.picked.emit(series.places[points[0].index()])
             )

@@ -1,6 +1,8 @@
 """Choosing a cohort and running it."""
 
 import shlex
+from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
@@ -12,29 +14,30 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from uqviewer.networks.folder import Model
+from uqviewer.cases.case import TEST, VALIDATION
+from uqviewer.commissioning.cohort import RunProgress
+from uqviewer.errors import UQViewerError
+from uqviewer.workflows.configuration import Configuration
+from uqviewer.workflows.evaluation import Cohort, evaluate_cohort
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.widgets import button, column, row
 from uqviewer_app.workbench.job import EvaluationJob
 
-SPLITS = {
-    "Test split, or all if there is none": [],
-    "Validation split": ["--split=validation"],
-    "All cases": ["--split=all"],
-}
+# Tuning on the test split would leave nothing to measure the result on.
+SPLITS = {"Validation split, or all if there is none": None, "Test split": TEST, "All cases": "all"}
 
 
 class CohortBar(QWidget):
     noted = Signal(str)
 
-    def __init__(self, model: Model, device: str) -> None:
+    def __init__(self, configuration: Callable[[], Configuration], device: str) -> None:
         super().__init__()
-        self._model, self._device, self.job = model, device, EvaluationJob(self)
+        self._configuration, self._device, self.job = configuration, device, EvaluationJob(self)
         self.cases = QLineEdit(placeholderText="Labelled scans: a case list, a folder, or reviews")
         self.names = QLineEdit(placeholderText="Their names, if not the model's: CTV=Prostate")
         self.split = QComboBox()
         self.split.addItems(list(SPLITS))
-        self.stress, self.sweep = QCheckBox("Stress test"), QCheckBox("Leousi's sweep")
+        self.stress, self.sweep = QCheckBox("Stress test"), QCheckBox("Perturbation sweep")
         self.start = button("Evaluate", self._start_or_stop, "primary")
         self.progress = QProgressBar(textVisible=False)
         from_list = button("List…", lambda: self._browse(QFileDialog.FileMode.ExistingFile))
@@ -64,21 +67,33 @@ class CohortBar(QWidget):
             self.noted.emit("Choose the labelled scans first.")
             return
         try:
-            names = [f"--names={name}" for name in shlex.split(self.names.text())]
+            names, configuration = shlex.split(self.names.text()), self._configuration()
         except ValueError:
             self.noted.emit("The names have a quote that is not closed; close it.")
             return
-        boxes = {"--stress": self.stress, "--sweep": self.sweep}
-        extras = [option for option, box in boxes.items() if box.isChecked()]
-        options = [f"--device={self._device}", *SPLITS[self.split.currentText()], *names, *extras]
+        except UQViewerError as error:
+            self.job.failed.emit(str(error))
+            return
+        cohort = Cohort(cases, names, SPLITS[self.split.currentText()], self._device)
+        stress, sweep = self.stress.isChecked(), self.sweep.isChecked()
         self.noted.emit("Starting…")
-        self.job.start(cases, self._model, options)
+        self.job.start(
+            partial(
+                evaluate_cohort,
+                cohort,
+                configuration,
+                usual_split=VALIDATION,
+                stress=stress,
+                sweep=sweep,
+            )
+        )
         self._show_state()
 
-    def _show_progress(self, done: int, total: int) -> None:
-        self.progress.setRange(0, total)
-        self.progress.setValue(done)
-        self.noted.emit(f"Run {done} of {total} is done.")
+    def _show_progress(self, progress: RunProgress) -> None:
+        if self.job.busy:
+            self.progress.setRange(0, progress.total)
+            self.progress.setValue(progress.done)
+            self.noted.emit(str(progress))
 
     def _show_state(self) -> None:
         self.start.setText("Stop" if self.job.busy else "Evaluate")

@@ -19,7 +19,7 @@ from uqviewer.commissioning.thresholds import (
     pixel_threshold,
     slice_threshold,
 )
-from uqviewer.commissioning.tuning import BAD_SLICES, unusual_scans
+from uqviewer.commissioning.tuning import bad_slice_rules, unusual_scans
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.pixels import MEASURE_TITLES
 from uqviewer.triage.profile import Profile
@@ -37,9 +37,11 @@ class Tuner(QWidget):
     def __init__(self, evaluation: Evaluation, profile: Profile) -> None:
         super().__init__()
         self._profile, self._dials = profile, _dials(evaluation)
+        #: The titles of the thresholds that the user has set.
+        self.tuned: set[str] = set()
         self.choice, self.number = QComboBox(), QDoubleSpinBox(decimals=4)
         self.number.setKeyboardTracking(False)
-        self.choice.addItems(list(self._dials))
+        self.choice.addItems(self.titles)
         self.share = QSpinBox(minimum=1, maximum=100, value=90, suffix="%")
         self.catch = button("Find the threshold", self._catch)
         self.items, self.curve = ChartView(), ChartView()
@@ -54,6 +56,17 @@ class Tuner(QWidget):
         self.number.valueChanged.connect(self._turn)
         self.items.picked.connect(self.picked)
         self._choose()
+
+    @property
+    def titles(self) -> list[str]:
+        return list(self._dials)
+
+    def keeping_tuned(self, profile: Profile) -> Profile:
+        """`profile`, with each threshold that the user has set here as it now stands."""
+        for title in self.tuned:
+            dial = self._dials[title]()
+            profile = dial.turned(profile, dial.read(self._profile))
+        return profile.with_pixel_measure(self._profile.pixel_measure)
 
     def show_profile(self, profile: Profile, note: str = HINT) -> None:
         self._profile, threshold = profile, self._dial.read(profile)
@@ -78,7 +91,7 @@ class Tuner(QWidget):
 
     def _turn(self, threshold: float) -> None:
         self.show_profile(self._dial.turned(self._profile, threshold))
-        self.turned.emit(self._profile)
+        self._announce()
 
     def _catch(self) -> None:
         try:
@@ -86,7 +99,11 @@ class Tuner(QWidget):
         except UQViewerError as error:
             self.note.setText(str(error))
         else:
-            self.turned.emit(self._profile)
+            self._announce()
+
+    def _announce(self) -> None:
+        self.tuned.add(self.choice.currentText())
+        self.turned.emit(self._profile)
 
     def _lay_out(self) -> None:
         threshold = (self.choice, plain_label("Threshold"), self.number)
@@ -101,8 +118,8 @@ class Tuner(QWidget):
 
 def _dials(evaluation: Evaluation) -> dict[str, Callable[[], Threshold]]:
     found: dict[str, Callable[[], Threshold]] = {
-        f"{name} slices, {meaning}": partial(slice_threshold, evaluation, name, by)
-        for by, meaning in BAD_SLICES.items()
+        f"{name} slices, {rule.title}": partial(slice_threshold, evaluation, name, rule)
+        for rule in bad_slice_rules(evaluation)
         for name in evaluation.labelled
     }
     for measure, title in MEASURE_TITLES.items():

@@ -11,11 +11,11 @@ from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import (
     BOX_MARGIN_MM,
     NEAR_CONTOUR_MM,
-    SURFACE_TOLERANCE_MM,
     Evaluation,
     ScanSummary,
     patients_of,
 )
+from uqviewer.imaging.agreement import SURFACE_TOLERANCE_MM
 from uqviewer.imaging.arrays import Array
 from uqviewer.triage.profile import Profile
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from uqviewer.commissioning.intervals import share_by_patient, sum_by_patient
+from uqviewer.commissioning.decision import is_warned, share_warned
 from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.shifts import HELD_OUT_SHIFTS
-from uqviewer.commissioning.summaries import Evaluation, ScanSummary, patients_of
+from uqviewer.commissioning.summaries import Evaluation, ScanSummary
 from uqviewer.commissioning.tuning import (
     FAILED_DICE,
     HARMFUL_DICE_COST,
@@ -19,7 +19,7 @@ from uqviewer.triage.verdict import Check, Level, concerns, weigh
 
 
 def detection(evaluation: Evaluation, profile: Profile) -> Table:
-    unusual, target = unusual_scans(evaluation), evaluation.names[0]
+    unusual, target = unusual_scans(evaluation), evaluation.target
     cost = f"cost over {HARMFUL_DICE_COST:.2f}"
     groups = {
         "Usual scans": evaluation.usual,
@@ -46,7 +46,7 @@ def detection(evaluation: Evaluation, profile: Profile) -> Table:
 
 
 def detection_by_shift(evaluation: Evaluation, profile: Profile) -> Table:
-    target, rows = evaluation.names[0], []
+    target, rows = evaluation.target, []
     unusual = unusual_scans(evaluation)
     for shift in dict.fromkeys(scan.shift for scan in evaluation.of("stress") if scan.shift):
         scans = [scan for scan in evaluation.of("stress") if scan.shift == shift]
@@ -118,10 +118,6 @@ def run_rows(evaluation: Evaluation, profile: Profile) -> Table:
     return Table("runs", "Every run", rows)
 
 
-def is_warned(scan: ScanSummary, profile: Profile) -> bool:
-    return _level(scan, profile) != Level.IN_DISTRIBUTION
-
-
 def count_text(scans: Sequence[ScanSummary], test: Callable[[ScanSummary], bool]) -> str:
     return f"{sum(map(test, scans))} of {len(scans)}"
 
@@ -131,16 +127,10 @@ def mean_of(values: Sequence[float]) -> float:
     return float(np.mean(known)) if known else np.nan
 
 
-def _level(scan: ScanSummary, profile: Profile) -> Level:
-    return weigh(scan.measured.evidence, profile).level
-
-
 def _levels(scans: Sequence[ScanSummary], profile: Profile) -> dict[str, Cell]:
-    levels = [_level(scan, profile) for scan in scans]
-    warned = np.array([level != Level.IN_DISTRIBUTION for level in levels])
-    hits, totals = sum_by_patient(np.c_[warned, np.ones(len(scans))], patients_of(scans)).T
+    levels = [weigh(scan.measured.evidence, profile).level for scan in scans]
     return {
-        "Warned": f"{warned.sum()} of {len(scans)}",
-        "Share warned": share_by_patient(hits, totals),
+        "Warned": f"{len(scans) - levels.count(Level.IN_DISTRIBUTION)} of {len(scans)}",
+        "Share warned": share_warned(scans, profile),
         "Out of distribution": f"{levels.count(Level.OUT_OF_DISTRIBUTION)} of {len(scans)}",
     }

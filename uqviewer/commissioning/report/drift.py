@@ -1,6 +1,8 @@
 """The control charts as a section of a report. Reviews go by their ids, never by patient."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
 
 import numpy as np
 
@@ -12,11 +14,15 @@ from uqviewer.commissioning.drift import (
     control_charts,
 )
 from uqviewer.commissioning.report.table import Cell, Section, Table
+from uqviewer.exchange.ledger import Arrival, State
 from uqviewer.review.store.store import SHORT_KEY
 from uqviewer.review.summary import ReviewSummary
+from uqviewer.triage.verdict import Level
 
 
-def drift_section(reviews: Sequence[ReviewSummary], model_sha256: str) -> Section:
+def drift_section(
+    reviews: Sequence[ReviewSummary], model_sha256: str, arrivals: Sequence[Arrival] = ()
+) -> Section:
     charts = control_charts(reviews, model_sha256)
     states: list[dict[str, Cell]] = [
         {"Quantity": chart.title, "Reviews": len(chart.reviews), "State": _state(chart)}
@@ -47,9 +53,36 @@ def drift_section(reviews: Sequence[ReviewSummary], model_sha256: str) -> Sectio
             Table("drift", "Control charts", states),
             *(_drawn(chart) for chart in charts if chart.reviews),
             Table("drift_signals", "Signals", [row for row in rows if row["Signal"]]),
+            *_arrivals(arrivals),
         ],
         [Table("drift_reviews", "Every review", rows)],
     )
+
+
+def _arrivals(arrivals: Sequence[Arrival]) -> Iterator[Table | Chart]:
+    """Scans that the receiver contours may never be reviewed here, and they can drift too."""
+    arrivals = sorted(arrivals, key=lambda each: each.first_received)
+    warnings = {level.value for level in Level} - {Level.IN_DISTRIBUTION.value}
+    months: dict[str, Counter[str]] = {}
+    for each in arrivals:
+        counts = months.setdefault(f"{date.fromtimestamp(each.first_received):%Y-%m}", Counter())
+        counts.update([each.state.value, *["warned"] * (each.verdict in warnings)])
+    columns = [*(state.value for state in State), "warned"]
+    rows: list[dict[str, Cell]] = [
+        {"Month": month, **{column.capitalize(): counts[column] for column in columns}}
+        for month, counts in months.items()
+    ]
+    note = "Series by their present state, and how many of them drew a warning."
+    yield Table("arrivals", "Series received over DICOM", rows, note)
+    if warned := [each.verdict in warnings for each in arrivals if each.verdict]:
+        numbers = np.arange(len(warned)) + 1
+        recent = np.convolve(warned, np.ones(BASELINE_REVIEWS))[: len(warned)]
+        yield Chart(
+            f"Arrivals that drew a warning, among the last {BASELINE_REVIEWS}",
+            "Arrival, oldest first",
+            "Share",
+            [ChartSeries("", numbers, recent / np.minimum(numbers, BASELINE_REVIEWS))],
+        )
 
 
 def _state(chart: ControlChart) -> str:

@@ -3,7 +3,7 @@
 from uqviewer.commissioning.intervals import Estimate
 from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import NEAR_CONTOUR_MM, Evaluation
-from uqviewer.commissioning.tuning import BAD_SLICES, Slices, pixel_tradeoff
+from uqviewer.commissioning.tuning import Slices, bad_slice_rules, pixel_tradeoff
 from uqviewer.triage.pixels import MEASURE_TITLES
 from uqviewer.triage.profile import Profile
 
@@ -16,19 +16,19 @@ PIXEL_SCORES = {
 
 def slice_flags(evaluation: Evaluation, profile: Profile) -> Table:
     rows: list[dict[str, Cell]] = []
-    for by, meaning in BAD_SLICES.items():
+    for rule in bad_slice_rules(evaluation):
         for name in evaluation.labelled:
             slices, threshold = (
-                Slices.of(evaluation, name),
+                Slices.of(evaluation, name, rule),
                 profile.structures[name].slice_threshold,
             )
-            tradeoff = slices.tradeoff(by, digits=6)
+            tradeoff = slices.tradeoff(digits=6)
             outcome = tradeoff.at(threshold)
             spared, low, high = (1 - share for share in outcome.workload)
             rows.append(
                 {
                     "Structure": name,
-                    "Bad means": meaning,
+                    "Bad means": rule.title,
                     "Threshold": threshold,
                     "Bad flagged": f"{outcome.bad_flagged} of {outcome.bad}",
                     "Share flagged": outcome.caught,
@@ -36,8 +36,8 @@ def slice_flags(evaluation: Evaluation, profile: Profile) -> Table:
                     "Share unflagged": Estimate(spared, high, low),
                     "Empty flagged": slices.empty_flagged(threshold),
                     "AUROC": tradeoff.auroc(),
-                    "Ends first": slices.tradeoff(by, "ends_first", 6).auroc().value,
-                    "Smallest first": slices.tradeoff(by, "smallest_first", 6).auroc().value,
+                    "Ends first": slices.tradeoff("ends_first", 6).auroc().value,
+                    "Smallest first": slices.tradeoff("smallest_first", 6).auroc().value,
                 }
             )
     note = (

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import stats
 
 from uqviewer.commissioning.charts import Chart, ChartSeries
+from uqviewer.commissioning.decision import is_warned
 from uqviewer.commissioning.intervals import Estimate, mean_by_patient
-from uqviewer.commissioning.report.detection import count_text, is_warned, mean_of
+from uqviewer.commissioning.report.detection import count_text, mean_of
 from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import Evaluation, ScanSummary, patients_of
 from uqviewer.commissioning.tuning import Slices, undecided_mi
@@ -72,8 +73,8 @@ def correlations(evaluation: Evaluation) -> Table:
         for column, title in uncertainty_columns(Slices.of(evaluation, name)).items()
     ]
     note = (
-        "Spearman's coefficient over each scan's slices, in her box, averaged over patients. Only "
-        "the first counts the slices that are rightly empty."
+        "Spearman's coefficient over each scan's slices, in a box round the reference, averaged "
+        "over patients. Only the first counts the slices that are rightly empty."
     )
     return Table("correlations", "Uncertainty against accuracy, slice by slice", rows, note)
 
@@ -97,7 +98,9 @@ def scatter(evaluation: Evaluation, structure: str) -> Chart:
         for name, own in (("Others", ~picked), ("Past both means of its scan", picked))
     ]
     title = f"{structure} slices, with the cohort's means"
-    return Chart(title, "Mean entropy in her box, nats", "Accuracy", series, [x.mean()], [y.mean()])
+    return Chart(
+        title, "Mean entropy round the reference, nats", "Accuracy", series, [x.mean()], [y.mean()]
+    )
 
 
 def picked_slices(evaluation: Evaluation) -> Table:
@@ -113,12 +116,17 @@ def picked_slices(evaluation: Evaluation) -> Table:
                 "AUROC of mean entropy": slices.tradeoff(score=SCATTERED[0], digits=6).auroc(),
             }
         )
-    note = "One of her thresholds is on accuracy, so the rule needs the reference labels."
-    return Table("two_thresholds", "The slices past her two thresholds", rows, note)
+    note = "One of the thresholds is on accuracy, so the rule needs the reference labels."
+    return Table(
+        "two_thresholds",
+        "Slices that are both more uncertain and less accurate than their scan's mean",
+        rows,
+        note,
+    )
 
 
 def sweep_charts(evaluation: Evaluation) -> Iterator[Chart]:
-    target = evaluation.names[0]
+    target = evaluation.target
     for kind, levels in sweep_levels(evaluation).items():
         series = [
             ChartSeries(
@@ -143,7 +151,7 @@ def sweep_levels(evaluation: Evaluation) -> dict[str, dict[float, list[ScanSumma
 
 
 def sweep(evaluation: Evaluation, profile: Profile) -> Table:
-    target = evaluation.names[0]
+    target = evaluation.target
     rows: list[dict[str, Cell]] = [
         {
             "Shift": kind,
@@ -159,7 +167,9 @@ def sweep(evaluation: Evaluation, profile: Profile) -> Table:
         for level, scans in levels.items()
     ]
     note = (
-        f"Means for {target}. Total uncertainty is its mean in her box, and is entropy alone for "
-        "a model with no variance channel. Blur and shift are in mm."
+        f"Means for {target}. Total uncertainty is its mean round the reference, and is entropy "
+        "alone for a model with no variance channel. Blur and shift are in mm."
     )
-    return Table("sweep", "The perturbations of her Table VI", rows, note)
+    return Table(
+        "sweep", "Accuracy and uncertainty under noise, blur, scale, shear and shift", rows, note
+    )

@@ -4,7 +4,6 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from datetime import date
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,8 +12,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from uqviewer.commissioning.charts import COLOURS, Chart
-from uqviewer.commissioning.report.table import Section, Table
+from uqviewer.commissioning.decision import Decision
+from uqviewer.commissioning.report.table import Picture, Section, Table
 from uqviewer.formats.output import staged
+from uqviewer.software import software_version
 
 
 def write_report(
@@ -24,20 +25,27 @@ def write_report(
     sections: Sequence[Section],
     overwrite: bool,
     others: Mapping[str, str] = {},
+    decision: Decision | None = None,
+    absent: Sequence[str] = (),
 ) -> Path:
-    """Whole or not at all. `others` are more files to write beside it."""
+    """Whole or not at all. `others` are more files to write beside it.
+
+    With a decision, the first section becomes a page to sign. `absent` names the tables that an
+    earlier report may have had, and this one has not.
+    """
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["picture"] = _picture
     environment.tests["table"] = lambda item: isinstance(item, Table)
     template = files("uqviewer_resources").joinpath("commissioning-report.html")
     page = environment.from_string(template.read_text("utf-8")).render(
         title=title,
-        facts={**facts, "Written": f"{date.today()}, by UQViewer {version('uqviewer')}"},
+        facts={**facts, "Written": f"{date.today()}, by UQViewer {software_version()}"},
         sections=sections,
+        decision=decision,
     )
     tables = [table for section in sections for table in section.tables]
     # An earlier report's table must not pass for part of this one.
-    stale = [table.file_name for table in tables if not table.rows]
+    stale = [table.file_name for table in tables if not table.rows] + list(absent)
     with staged(path.parent, overwrite, retire=stale) as scratch:
         for name, text in {**others, path.name: page}.items():
             (scratch / name).write_text(text, encoding="utf-8")
@@ -47,7 +55,9 @@ def write_report(
     return path
 
 
-def _picture(chart: Chart) -> str:
+def _picture(chart: Chart | Picture) -> str:
+    if isinstance(chart, Picture):
+        return f"data:image/jpeg;base64,{chart.jpeg_base64}"
     with rc_context({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}):
         figure = Figure((4.6, 3.2))
         axes = figure.add_axes((0.15, 0.15, 0.82, 0.75))
@@ -56,8 +66,8 @@ def _picture(chart: Chart) -> str:
             form = "o" if series.style == "points" else ".-" if len(series.x) < 40 else "-"
             axes.plot(series.x, series.y, form, color=colour, markersize=4, label=series.name)
         for draw, guides in ((axes.axvline, chart.x_guides), (axes.axhline, chart.y_guides)):
-            for navigator in guides:
-                draw(navigator, color="#666666", linestyle="--", linewidth=0.8)
+            for guide in guides:
+                draw(guide, color="#666666", linestyle="--", linewidth=0.8)
         axes.locator_params("x", nbins=6)
         if chart.log_y and any(series.y.any() for series in chart.series):
             axes.set_yscale("log", nonpositive="mask")

@@ -3,65 +3,70 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from uqviewer.commissioning.charts import Chart
-from uqviewer.commissioning.report import accuracy, detection, flags, leousi, van_lente
-from uqviewer.commissioning.report.table import Section, Table
-from uqviewer.commissioning.summaries import EVALUATION_FILE, Evaluation, patients_of
+from uqviewer.commissioning.decision import Decision, decide
+from uqviewer.commissioning.pictures import LEGEND
+from uqviewer.commissioning.report import accuracy, detection, errors, flags, leousi, van_lente
+from uqviewer.commissioning.report.table import Cell, Section, Table
+from uqviewer.commissioning.summaries import Evaluation, patients_of
 from uqviewer.commissioning.thresholds import (
     Threshold,
     mi_threshold,
     pixel_threshold,
     slice_threshold,
 )
+from uqviewer.commissioning.tuning import bad_slice_rules
 from uqviewer.errors import UQViewerError
-from uqviewer.networks.folder import PROFILE_FILE
+from uqviewer.imaging.counting import counted
 from uqviewer.triage.profile import Profile
-
-REPORT_FILE = "report.html"
-#: Not PROFILE_FILE, which a report written into a model's folder would replace.
-PROFILE_COPY = f"report-{PROFILE_FILE}"
-
-
-def save_report(folder: Path, evaluation: Evaluation, profile: Profile, overwrite: bool) -> Path:
-    """The page and its tables, with the evaluation and the profile that they came from."""
-    # Matplotlib is slow to import, and the workbench shows sections without it.
-    from uqviewer.commissioning.report.page import write_report
-
-    sources = {
-        EVALUATION_FILE: evaluation.model_dump_json(),
-        PROFILE_COPY: profile.model_dump_json(indent=2),
-    }
-    sections = [make(evaluation, profile) for make in SECTIONS.values()]
-    return write_report(
-        folder / REPORT_FILE,
-        "Commissioning report",
-        facts(evaluation, profile),
-        sections,
-        overwrite,
-        sources,
-    )
+from uqviewer.triage.provenance import Provenance
 
 
 def facts(evaluation: Evaluation, profile: Profile) -> dict[str, str]:
     profile.require_model(evaluation.model)
     usual, sampling = evaluation.usual, evaluation.sampling
     others = Counter(scan.role for scan in evaluation.scans if scan.role != "usual")
-    found = {
-        "Model": f"{evaluation.model.name}, SHA-256 {evaluation.model.weights_sha256}",
-        "Profile": profile.title,
-        "Cohort": f"{len(usual)} scans of {len(set(patients_of(usual)))} patients "
-        f"(split: {evaluation.split}); {len(evaluation.failures)} left out",
+    # Results may be opened by a later release than the one that measured them.
+    measured_by = {"software_version": evaluation.software_version or "(version not recorded)"}
+    return Provenance.of(evaluation.model, profile).changed(**measured_by).facts | {
+        "Cohort": f"{counted(len(usual), 'scan')} of "
+        f"{counted(len(set(patients_of(usual))), 'patient')} (split: {evaluation.split}); "
+        f"{len(evaluation.failures)} left out",
         "Other runs": ", ".join(f"{count} {role}" for role, count in others.items()) or "none",
         "Sampling": f"{sampling.passes} passes, seed {sampling.seed}",
+        "A bad slice": bad_slice_rules(evaluation)[0].title,
     }
-    if seen := sum(scan.measured.fingerprint.startswith(profile.set_on) for scan in usual):
-        found["Warning"] = (
-            f"{seen} of these scans set the profile's limits, so the flag and verdict figures "
-            "flatter it."
-        )
-    return found
+
+
+def criteria(decision: Decision) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Criterion": each.title,
+            "Limit": f"{each.bound} {each.limit:g}",
+            "Measured": each.measured,
+            "Result": each.outcome,
+        }
+        for each in decision.criteria
+    ]
+    by_interval = any(each.by_interval for each in decision.criteria)
+    note = (
+        "Brackets hold 95% intervals by patient. "
+        f"{'The worse end of each' if by_interval else 'The figure before them'} is judged. "
+        "A criterion that was not measured is not met."
+    )
+    return Table("criteria", "Acceptance criteria", rows, note)
+
+
+def _decision(evaluation: Evaluation, profile: Profile) -> Section:
+    decision = decide(evaluation, profile)
+    omissions = [{"What these figures do not cover": each} for each in decision.omissions]
+    nothing = [{"What these figures do not cover": "No case and no structure was left out."}]
+    return Section(
+        "Decision",
+        " ".join([*decision.warnings, decision.conclusion]),
+        [criteria(decision), Table("omissions", "Left out", omissions or nothing)],
+    )
 
 
 def _accuracy(evaluation: Evaluation, profile: Profile) -> Section:
@@ -71,10 +76,23 @@ def _accuracy(evaluation: Evaluation, profile: Profile) -> Section:
         "The model's contours against the reference labels. Brackets hold 95% intervals by "
         "patient, here and in every other section.",
         [
-            Table("left_out", "Cases left out", left_out),
             accuracy.accuracy(evaluation, profile),
-            *accuracy.charts(evaluation),
             accuracy.accuracy_by_scan(evaluation, profile),
+            Table("left_out", "Cases left out", left_out),
+        ],
+    )
+
+
+def _errors(evaluation: Evaluation, _: Profile) -> Section:
+    return Section(
+        "Where the errors are",
+        "By level and by side, as means over patients. The pictures show the worst slice of each "
+        f"structure's worst cases. {LEGEND}",
+        [
+            errors.by_third(evaluation),
+            errors.by_side(evaluation),
+            *errors.worst_cases(evaluation),
+            errors.by_column(evaluation),
         ],
     )
 
@@ -117,10 +135,12 @@ def _verdict(evaluation: Evaluation, profile: Profile) -> Section:
 
 def _van_lente(evaluation: Evaluation, _: Profile) -> Section:
     return Section(
-        "van Lente",
-        "The analyses of van Lente et al.: entropy by outcome, Dice of the certain and uncertain "
-        "pixels, and the mean uncertainty of whole scans.",
+        "Appendix A: whether uncertain pixels are the wrong ones",
+        "How well the probabilities are calibrated, and the analyses of van Lente et al.: entropy "
+        "by outcome, Dice of the certain and uncertain pixels, and the mean uncertainty of whole "
+        "scans. TN, FP, FN and TP are true and false negatives and positives.",
         [
+            *accuracy.charts(evaluation),
             van_lente.separation(evaluation),
             *van_lente.charts(evaluation),
             van_lente.groups(evaluation),
@@ -133,7 +153,7 @@ def _van_lente(evaluation: Evaluation, _: Profile) -> Section:
 
 def _leousi(evaluation: Evaluation, profile: Profile) -> Section:
     return Section(
-        "Leousi",
+        "Appendix B: whether a slice's uncertainty follows its accuracy",
         "The analyses of Leousi: uncertainty as a stand-in for a slice's accuracy, and, "
         "if the sweep was run, both under perturbation.",
         [
@@ -150,10 +170,13 @@ def _marked(dial: Threshold, profile: Profile) -> Chart:
     return replace(dial.chart, x_guides=[dial.read(profile)])
 
 
+#: By the short titles that the workbench's tabs have.
 SECTIONS = {
+    "Decision": _decision,
     "Accuracy": _accuracy,
+    "Errors": _errors,
     "Flags": _flags,
     "Verdict": _verdict,
-    "van Lente": _van_lente,
-    "Leousi": _leousi,
+    "Pixel uncertainty": _van_lente,
+    "Slice uncertainty": _leousi,
 }

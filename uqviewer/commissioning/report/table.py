@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from uqviewer.commissioning.charts import Chart
+from uqviewer.commissioning.charts import Chart, Place
 from uqviewer.commissioning.intervals import Estimate
 
 Cell = str | int | float | Estimate
@@ -49,21 +49,28 @@ class Table:
             writer.writerows(rows)
 
 
+@dataclass(frozen=True, eq=False)
+class Picture:
+    title: str
+    jpeg_base64: str
+    place: Place
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
     text: str
-    items: Sequence[Table | Chart]
+    items: Sequence[Table | Chart | Picture]
     #: Too long to read, and written as CSV only.
-    appendix: Sequence[Table] = ()
+    csv_only: Sequence[Table] = ()
 
     @property
-    def shown(self) -> list[Table | Chart]:
-        return [item for item in self.items if isinstance(item, Chart) or item.rows]
+    def shown(self) -> list[Table | Chart | Picture]:
+        return [item for item in self.items if not isinstance(item, Table) or item.rows]
 
     @property
     def tables(self) -> list[Table]:
-        return [item for item in (*self.items, *self.appendix) if isinstance(item, Table)]
+        return [item for item in (*self.items, *self.csv_only) if isinstance(item, Table)]
 
 
 def markdown_text(text: str) -> str:

@@ -81,7 +81,7 @@ def separation(evaluation: Evaluation) -> Table:
             title = f"{outcome} {'under 0.05' if right else 'over 0.10'}"
             row[title] = float(own[chosen].sum() / own.sum()) if own.any() else math.nan
         rows.append(row)
-    note = "Shares of each outcome's pixels, by her entropy in nats, over the whole image."
+    note = "Shares of each outcome's pixels, by per-class entropy in nats, over the whole image."
     return Table("entropy_by_outcome", "Entropy of right and wrong pixels", rows, note)
 
 
@@ -157,5 +157,7 @@ def scan_means(evaluation: Evaluation) -> Table:
             row[name] = float(np.median(values))
             row[f"{name}, AUROC"] = math.nan if title == "Usual" else area
         rows.append(row)
-    note = "Medians in nats. An AUROC of 1 against the usual scans is her complete separation."
+    note = "Medians in nats. An AUROC of 1 against the usual scans is complete separation."
+    if evaluation.format_version == 1:
+        note += " In these older results, mean PE is over a box round the anatomy."
     return Table("scan_uncertainty", "Uncertainty of whole scans", rows, note)
