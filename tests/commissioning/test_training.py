@@ -12,10 +12,12 @@ from uqviewer import api
 from uqviewer.cases.sources import read_cases
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.agreement import volume_dice as dice
+from uqviewer.networks.folder import open_model
 from uqviewer.networks.weights import load_trainable
 from uqviewer.training import loop
 from uqviewer.training.augmentation import augment
 from uqviewer.training.dataset import draw_examples, prepare_case
+from uqviewer.training.gradients import Gradients, trains_in_bfloat16
 from uqviewer.training.losses import heteroscedastic_loss
 from uqviewer.training.planning import open_recipe, plan_training
 from uqviewer.training.recipe import Recipe
@@ -143,6 +145,51 @@ def test_an_interrupted_run_resumes_to_the_same_weights(prepared, tmp_path, monk
     assert [point["step"] for point in json.loads(curves[0])] == [5, 10, 12]
 
 
+def test_a_batch_that_does_not_fit_in_memory_is_computed_in_parts(prepared):
+    recipe, cases = prepared
+    network, lines, sizes = random_network(recipe), [], []
+
+    def holding(most):
+        def hook(_, inputs):
+            sizes.append(len(inputs[0]))
+            if sizes[-1] > most:
+                raise torch.OutOfMemoryError
+
+        return network.register_forward_pre_hook(hook)
+
+    gradients = Gradients(network, cases, recipe, torch.device("cpu"), lines.append)
+    whole = gradients.compute(1)
+    with holding(2):
+        assert gradients.compute(1) == pytest.approx(whole, rel=0.2)
+        gradients.compute(2)
+    assert sizes == [4, 2, 2, 2, 2]
+    assert lines == ["Memory ran out, so each batch is now computed in 2 parts."]
+    with holding(1), pytest.raises(torch.OutOfMemoryError):
+        gradients.compute(3)
+
+
+@pytest.mark.parametrize(
+    ("capability", "expected"), [((6, 1), False), ((7, 5), False), ((8, 6), True)]
+)
+def test_a_gpu_trains_in_bfloat16_only_from_ampere_on(monkeypatch, capability, expected):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert trains_in_bfloat16(torch.device("cuda")) == expected
+
+
+def test_a_wider_and_finer_network_starts_as_the_model_that_it_is_fine_tuned_from():
+    recipe, base = open_recipe("prostate-t2"), load_trainable(open_model("prostate-t2")).eval()
+    design = recipe.model.changed(
+        input=recipe.model.input.changed(context_mm=(-15, *recipe.model.input.context_mm, 15)),
+        network=recipe.model.network.changed(fine_output=True),
+    )
+    recipe = recipe.changed(model=design, fitting=recipe.fitting.changed(start_from="prostate-t2"))
+    network = random_network(recipe).eval()
+    take_starting_weights(network, recipe)
+    images, masks = torch.rand(1, 7, 32, 32), base.training_masks(1, np.random.default_rng(0))
+    expected = base(images[:, 1:-1], masks)
+    torch.testing.assert_close(network(images, masks), expected, atol=1e-3, rtol=1e-3)
+
+
 def test_augmentation_moves_images_and_labels_together(prepared):
     recipe, cases = prepared
     for seed in range(10):
@@ -208,10 +255,11 @@ def test_the_papers_networks_learn_by_their_own_losses(tmp_path, name, slices):
     )
     cases = [prepare_case(case, recipe) for case in read_cases(tmp_path)[:2]]
     network = random_network(recipe)
-    loss = loop._gradient(network, cases, recipe, 1, torch.device("cpu"))
+    gradients = Gradients(network, cases, recipe, torch.device("cpu"), print)
+    loss = gradients.compute(1)
     assert all(parameter.grad.abs().max() > 0 for parameter in network.parameters())
     torch.optim.SGD(network.parameters(), 1e-2).step()
-    assert loop._gradient(network, cases, recipe, 1, torch.device("cpu")) < loss
+    assert gradients.compute(1) < loss
 
 
 def test_the_heteroscedastic_loss_matches_its_integral():

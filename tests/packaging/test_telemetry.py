@@ -5,7 +5,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from tests.support.programs import plain_environment
 
+# It imports all that `uqviewer train` does, and the hub's library before any of it.
 START_FROM_THE_HUB = """
+import huggingface_hub.constants
+import uqviewer.commissioning.build
 from uqviewer.training.planning import open_recipe
 from uqviewer.training.starting import random_network, take_starting_weights
 

@@ -16,6 +16,7 @@ from uqviewer.networks.settings import ModelDesign, ResNetSettings
 from uqviewer.networks.windows import Window
 
 ENCODER_WIDTHS = (64, 64, 128, 256, 512)
+NEAR_SLICES = 5
 
 
 class ConvNorm(nn.Module):
@@ -70,6 +71,10 @@ class ResNetSampledDecoder(SampledNetwork):
             for inputs, outputs in zip(widths, [*widths[1:], widths[-1]], strict=True)
         )
         self.head = nn.Conv2d(widths[-1], self.classes + self.has_variance, 1)
+        self.detail = None
+        if settings.fine_output:
+            self.detail = nn.Conv2d(widths[-1], 4 * self.classes, 1, bias=False)
+            nn.init.zeros_(self.detail.weight)
 
     @property
     def dropout_sites(self) -> list[DropoutSite]:
@@ -99,6 +104,9 @@ class ResNetSampledDecoder(SampledNetwork):
         output = needed[-1].cut(self.head(state), covered)
         output = output.to(torch.float32, memory_format=torch.contiguous_format)
         enlarged = functional.interpolate(output, scale_factor=2, mode="bilinear")
+        if self.detail is not None:
+            detail = needed[-1].cut(self.detail(state), covered)
+            enlarged[:, : self.classes] += functional.pixel_shuffle(detail, 2)
         return window.cut(enlarged, needed[-1].doubled())
 
     def start_from_imagenet(self, weights: Mapping[str, Tensor]) -> None:
@@ -123,6 +131,11 @@ class ResNetSampledDecoder(SampledNetwork):
 def _colours_to_slices(kernel: Tensor, slices: int) -> Tensor:
     """Brightness filters read the middle slice; colour filters read change across slices."""
     red, _, blue = (kernel - kernel.mean(dim=1, keepdim=True)).unbind(dim=1)
+    if slices > NEAR_SLICES:
+        # Slices further off look too different to stand in for colours, so they start unread.
+        far = slices - NEAR_SLICES
+        near = _colours_to_slices(kernel, NEAR_SLICES)
+        return functional.pad(near, (0, 0, 0, 0, far - far // 2, far // 2))
     below, above = slices // 2, (slices - 1) // 2
     neighbours = [red / below for _ in range(below)] + [blue / above for _ in range(above)]
     middle = kernel.sum(dim=1) - sum(neighbours)

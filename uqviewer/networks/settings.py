@@ -46,6 +46,9 @@ class ResNetSettings(_NetworkSettings):
     decoder_widths: tuple[Width, ...] = Field(min_length=2, max_length=5)
     # One rate per level.
     dropout: tuple[Rate, ...]
+    # The decoder ends at half the input's resolution. With this, a last layer adds the detail of
+    # each of a cell's four pixels to the interpolated output.
+    fine_output: bool = False
 
     @model_validator(mode="after")
     def _one_rate_per_level(self) -> Self:
@@ -64,6 +67,9 @@ class ResNetSettings(_NetworkSettings):
 class ConcreteUNetSettings(_NetworkSettings):
     architecture: Literal["concrete_unet"]
     widths: tuple[Width, ...] = Field(min_length=2, max_length=6)
+    # How soft the dropout masks are in training; sampling always uses hard ones. Gal's code for
+    # spatial concrete dropout has 2/3. The shipped van-lente was trained with 0.1.
+    temperature: PositiveFloat = 0.1
 
     def describe(self) -> str:
         return (
@@ -97,6 +103,12 @@ class ModelDesign(Document):
     def _input_fits_network(self) -> Self:
         if isinstance(self.network, VNetSettings) and 16 % self.input.channels:
             raise ValueError("a V-Net reads 1, 2, 4, 8 or 16 channels")
+        return self
+
+    @model_validator(mode="after")
+    def _target_is_required(self) -> Self:
+        if self.structures[0].optional:
+            raise ValueError("the first structure is the target, and cannot be optional")
         return self
 
 

@@ -17,9 +17,8 @@ from uqviewer.networks.settings import ConcreteUNetSettings, ModelDesign
 from uqviewer.networks.windows import Window
 
 SLOPE = 0.01
-# These are the defaults of Gal, Hron and Kendall's concrete dropout.
+# These three are the defaults in Gal's code for spatial concrete dropout.
 FIRST_RATE = 0.1
-TEMPERATURE = 0.1
 WEIGHT_PENALTY = 1e-6
 ENTROPY_REWARD = 1e-5
 
@@ -33,6 +32,7 @@ class ConcreteUNet(SampledNetwork):
             *zip((design.input.channels, *widths), widths, strict=False),
             *zip((2 * width for width in rising), rising, strict=True),
         ]
+        self._temperature = settings.temperature
         self._convs = [
             nn.Conv2d(width, outputs, 3, padding=1)
             for inputs, outputs in stages
@@ -60,7 +60,8 @@ class ConcreteUNet(SampledNetwork):
         masks = []
         for conv, logit in zip(self._convs, self.rate_logits, strict=True):
             noise = torch.from_numpy(rng.logistic(size=(count, conv.out_channels, 1, 1))).to(logit)
-            masks.append((-(logit + noise) / TEMPERATURE).sigmoid() / (1 - logit.sigmoid()))
+            kept = (-(logit + noise) / self._temperature).sigmoid()
+            masks.append(kept / (1 - logit.sigmoid()))
         return masks
 
     def penalty(self) -> Tensor:

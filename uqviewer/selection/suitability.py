@@ -13,6 +13,8 @@ from uqviewer.networks.settings import InputSettings
 COARSE_PIXEL_FACTOR = 1.5
 # Thicker slices in another plane are no 3D acquisition, however coarse the model.
 THIN_SLICE_MM = 2.0
+# However far a network reads, training has shown it the repeated end slices of a scan this long.
+ENOUGH_COVER_MM = 28.0
 
 
 class ChoiceNeeded(UQViewerError):
@@ -48,7 +50,7 @@ def mismatches(acquisition: Acquisition, grid: Grid | None, wanted: InputSetting
     elif pixel_mm > coarse_mm:
         found.append(f"The pixels are {pixel_mm:.1f} mm wide, too coarse for the model.")
     covered_mm = grid.shape[0] * slice_mm
-    if covered_mm <= 2 * (max(wanted.context_mm) - min(wanted.context_mm)):
+    if covered_mm <= min(2 * (max(wanted.context_mm) - min(wanted.context_mm)), ENOUGH_COVER_MM):
         found.append(f"The slices cover only {covered_mm:.0f} mm from foot to head.")
     return found
 

@@ -63,13 +63,11 @@ def _vary_contrast(images: Tensor, limits: Augmentation, rng: np.random.Generato
         return torch.tensor(values, dtype=torch.float32).view(-1, 1, 1, 1)
 
     # Negative amounts sharpen, which also makes up for the blur that warping adds.
-    blurred = functional.avg_pool2d(images, 3, 1, 1)
-    images = torch.lerp(images, blurred, amount(-1.0, 0.9, 0.6) * strength).clamp_(min=1e-4)
+    images = images.lerp(_blurred(images), amount(-1.0, 0.9, 0.6) * strength).clamp_(min=1e-4)
     images = (images.log_() * limits.gamma ** amount(-1, 1, 0.8)).exp_()
     # A wavy curve shifts tissues against each other, as other echo times do.
-    images += amount(0, 0.12 * strength, 0.4) * torch.sin(
-        images * amount(2, 6, 1) + amount(0, 7, 1)
-    )
+    wave = (images * amount(2, 6, 1)).add_(amount(0, 7, 1)).sin_()
+    images.addcmul_(wave, amount(0, 0.12 * strength, 0.4))
     shading = _smooth_field(rng, (count, 1, 4, 4), size) * amount(0, limits.shading, 0.7)
     # A coil close to the body lights one spot.
     along = torch.linspace(-1, 1, size)
@@ -78,10 +76,18 @@ def _vary_contrast(images: Tensor, limits: Augmentation, rng: np.random.Generato
     images *= (shading + amount(-0.15, 0.15, 0.8) * strength).exp_()
     # Motion lays a faint, shifted copy along the phase-encoding direction.
     ghost = images.roll(int(rng.integers(size // 16, size // 2)), int(rng.choice([2, 3])))
-    images = torch.lerp(images, ghost, amount(0, limits.ghosting, 0.15))
+    images.lerp_(ghost, amount(0, limits.ghosting, 0.15))
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-    noise = torch.randn(count, channels, size, size, generator=generator)
+    # Drawing noise is slow, so the examples of a batch share one draw.
+    noise = torch.randn(channels, size, size, generator=generator)
     return images.addcmul_(noise, amount(0, limits.noise, 0.4)).abs_()
+
+
+def _blurred(images: Tensor) -> Tensor:
+    """The mean of each 3 x 3 pixels. On a CPU, this is several times faster than pooling."""
+    padded = functional.pad(images, (1, 1, 1, 1))
+    rows = (padded[:, :, :-2] + padded[:, :, 1:-1]).add_(padded[:, :, 2:])
+    return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)
 
 
 def _smooth_field(rng: np.random.Generator, knots: tuple[int, ...], size: int) -> Tensor:

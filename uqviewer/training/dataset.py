@@ -18,6 +18,7 @@ from uqviewer.imaging.resampling import Resampler
 from uqviewer.inference.locating import find_region
 from uqviewer.inference.preprocessing import context_slices, prepare
 from uqviewer.selection.suitability import mismatches
+from uqviewer.training.radiotherapy import Slab, draw_radiotherapy
 from uqviewer.training.recipe import Recipe
 
 # How far the distance to neighbouring slices varies, to cover other slice thicknesses.
@@ -35,6 +36,8 @@ class PreparedCase:
     grid: Grid
     weight: float
     slice_odds: Array
+    #: (structure, low or high, axis): each structure's box, or NaN where it is not labelled.
+    extents_mm: Array
 
 
 class Example(NamedTuple):
@@ -71,7 +74,12 @@ def prepare_case(case: Case, recipe: Recipe) -> PreparedCase:
         for column, weights in recipe.fitting.case_weights.items()
     )
     return PreparedCase(
-        torch.from_numpy(image), torch.from_numpy(shares).half(), grid, weight, _slice_odds(shares)
+        torch.from_numpy(image),
+        torch.from_numpy(shares).half(),
+        grid,
+        weight,
+        _slice_odds(shares),
+        _extents_mm(shares, grid),
     )
 
 
@@ -91,13 +99,34 @@ def draw_examples(
         stretch = rng.uniform(*CONTEXT_JITTER)
         context_mm = tuple(stretch * offset for offset in recipe.model.input.context_mm)
         neighbours = context_slices(case.grid, context_mm)[index].T
-        image, shares = case.image[:, neighbours], case.shares[:, index].float()
-        if rng.random() < THICKER_CHANCE:
-            step, share = rng.choice([-1, 1]), rng.random() * recipe.augmentation.thickness
-            image = image.lerp(case.image[:, (neighbours + step).clip(0, last)], share)
-            shares = shares.lerp(case.shares[:, (index + step).clip(0, last)].float(), share)
-        examples.append(Example(image.flatten(0, 1), shares))
+        used = np.union1d(neighbours, index)
+        slab = _slab(case, used, recipe, rng)
+        image = slab.image[:, np.searchsorted(used, neighbours)]
+        examples.append(Example(image.flatten(0, 1), slab.shares[:, np.searchsorted(used, index)]))
     return examples
+
+
+def _slab(case: PreparedCase, slices: Array, recipe: Recipe, rng: np.random.Generator) -> Slab:
+    image, shares = case.image[:, slices], case.shares[:, slices].float()
+    if rng.random() < THICKER_CHANCE:
+        beside = (slices + rng.choice([-1, 1])).clip(0, case.grid.shape[0] - 1)
+        share = rng.random() * recipe.augmentation.thickness
+        image.lerp_(case.image[:, beside], share)
+        shares.lerp_(case.shares[:, beside].float(), share)
+    slice_mm, pixel_mm, _ = case.grid.spacing_mm
+    slab = Slab(image, shares, slices * slice_mm, pixel_mm, case.extents_mm)
+    if chances := recipe.augmentation.radiotherapy:
+        names = [structure.name for structure in recipe.model.structures]
+        draw_radiotherapy(slab, names, chances, rng)
+    return slab
+
+
+def _extents_mm(shares: Array, grid: Grid) -> Array:
+    extents = np.full((len(shares), 2, 3), np.nan)
+    for extent, share in zip(extents, shares, strict=True):
+        if len(voxels := np.argwhere(share > 0.5)):
+            extent[:] = voxels.min(axis=0), voxels.max(axis=0)
+    return np.asarray(extents * grid.spacing_mm)
 
 
 def _slice_odds(shares: Array) -> Array:

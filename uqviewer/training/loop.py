@@ -9,16 +9,14 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from uqviewer.errors import UQViewerError
-from uqviewer.inference.devices import fast_dtype
 from uqviewer.inference.preprocessing import context_slices
 from uqviewer.inference.sampler import Sampler
 from uqviewer.networks.base import SampledNetwork
-from uqviewer.training.augmentation import augment
 from uqviewer.training.checkpoint import Checkpoint
 from uqviewer.training.curves import Point, write_curves
-from uqviewer.training.dataset import PreparedCase, draw_examples
-from uqviewer.training.losses import VARIANCE_ALONE, training_loss
+from uqviewer.training.dataset import PreparedCase
+from uqviewer.training.gradients import Gradients
+from uqviewer.training.losses import VARIANCE_ALONE
 from uqviewer.training.recipe import Recipe
 from uqviewer.training.starting import random_network, take_starting_weights
 
@@ -61,10 +59,10 @@ def fit(
     else:
         take_starting_weights(network, recipe)
 
-    losses = []
+    losses, gradients = [], Gradients(network, training, recipe, device, report)
     started = saved = time.monotonic()
     for step in range(done + 1, fitting.steps + 1):
-        losses.append(_gradient(network, training, recipe, step, device))
+        losses.append(gradients.compute(step))
         optimiser.param_groups[0]["lr"] = fitting.learning_rate * _schedule(step / fitting.steps)
         optimiser.step()
         optimiser.zero_grad()
@@ -86,49 +84,20 @@ def fit(
     network.load_state_dict(average.module.state_dict())
     if network.has_variance and fitting.loss != "heteroscedastic":
         report("Fitting the variance channel.")
-        fit_variance(network, training, recipe, device)
+        fit_variance(network, gradients, fitting.steps)
     return network.cpu().eval()
 
 
-def fit_variance(
-    network: SampledNetwork, cases: Sequence[PreparedCase], recipe: Recipe, device: torch.device
-) -> None:
+def fit_variance(network: SampledNetwork, gradients: Gradients, most_steps: int) -> None:
     """Only that channel's own weights change, so the contours and the other maps do not."""
     head = network.eval().requires_grad_(False).get_submodule(network.head_name)
     optimiser = torch.optim.Adam(head.requires_grad_().parameters())
-    steps = min(VARIANCE_STEPS, recipe.fitting.steps)
+    steps = min(VARIANCE_STEPS, most_steps)
     for step in range(1, steps + 1):
-        _gradient(network, cases, recipe, step, device, VARIANCE_ALONE)
+        gradients.compute(step, VARIANCE_ALONE)
         optimiser.param_groups[0]["lr"] = VARIANCE_RATE * _schedule(step / steps)
         optimiser.step()
         optimiser.zero_grad()
-
-
-def _gradient(
-    network: SampledNetwork,
-    cases: Sequence[PreparedCase],
-    recipe: Recipe,
-    step: int,
-    device: torch.device,
-    loss_name: str | None = None,
-) -> float:
-    """Draw this step's batch, leave its gradient in the network, and return its loss."""
-    rng = np.random.default_rng([recipe.fitting.seed, step])
-    images, shares = augment(draw_examples(cases, recipe, rng), recipe, rng)
-    if not network.volumetric:
-        images, shares = images[:, :, 0], shares[:, :, 0]
-    masks = network.training_masks(len(images), rng)
-    # bfloat16 has the range of float32, so gradients need no scaling.
-    with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) != torch.float32):
-        output = network(images.to(device, memory_format=network.layout), masks)
-    loss = training_loss(loss_name or recipe.fitting.loss, output, shares.to(device), rng)
-    if not loss.isfinite():
-        raise UQViewerError(
-            f"Training diverged at step {step}; lower the recipe's learning_rate, and start again "
-            "in another output folder."
-        )
-    (loss + network.penalty()).backward()
-    return loss.item()
 
 
 def _schedule(progress: float) -> float:

@@ -1,11 +1,27 @@
 """A recipe: a model's design, and how to fit it."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from uqviewer.documents import Document
 from uqviewer.networks.settings import ModelDesign
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class RadiotherapyChances(Document):
+    """The share of training examples into which each thing is drawn."""
+
+    hip_implant: Chance = 0
+    marker_seeds: Chance = 0
+    rectal_gas: Chance = 0
+    spacer: Chance = 0
+    full_bladder: Chance = 0
+    dim_corners: Chance = 0
+    # What the model's structures call these organs.
+    bladder: str = "Bladder"
+    rectum: str = "Rectum"
 
 
 class Augmentation(Document):
@@ -27,6 +43,7 @@ class Augmentation(Document):
     ghosting: float = Field(0, ge=0, le=0.5)
     # The share of a neighbouring slice that is blended in, as in a thicker or shifted slice.
     thickness: float = Field(0, ge=0, le=0.5)
+    radiotherapy: RadiotherapyChances | None = None
 
 
 class Fitting(Document):
@@ -47,10 +64,22 @@ class Fitting(Document):
     case_weights: dict[str, dict[str, PositiveFloat]] = Field(default_factory=dict)
 
 
+class CrossValidation(Document):
+    """Further networks, each trained without some patients, whose predictions set the limits."""
+
+    folds: int = Field(ge=2, le=20)
+    # Each of these replaces the value under `fitting`, for the folds alone.
+    steps: PositiveInt | None = None
+    learning_rate: PositiveFloat | None = None
+    # In place of `start_from`, for a base model that was itself trained on these patients.
+    pretrained_encoder: str | None = None
+
+
 class Recipe(Document):
     model: ModelDesign
     fitting: Fitting
     augmentation: Augmentation
+    cross_validation: CrossValidation | None = None
     # Markdown for the model card: the data's origin, credit and limits.
     card_notes: str = ""
 
@@ -59,3 +88,11 @@ class Recipe(Document):
         if self.fitting.loss == "heteroscedastic" and not self.model.network.variance_channel:
             raise ValueError("the heteroscedastic loss needs variance_channel = true")
         return self
+
+    def of_folds(self) -> Self:
+        """The recipe for each fold's network."""
+        own = self.cross_validation.model_dump(exclude_none=True) if self.cross_validation else {}
+        own.pop("folds", None)
+        if "pretrained_encoder" in own:
+            own["start_from"] = None
+        return self.changed(fitting=self.fitting.changed(**own), cross_validation=None)

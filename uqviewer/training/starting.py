@@ -1,7 +1,5 @@
 """The weights that training starts from: random, an ImageNet encoder, or another model's."""
 
-import os
-
 import torch
 from safetensors.torch import load_file
 
@@ -9,8 +7,8 @@ from uqviewer.errors import UQViewerError
 from uqviewer.networks.architectures import build_network
 from uqviewer.networks.base import SampledNetwork
 from uqviewer.networks.folder import Model, open_model
-from uqviewer.networks.resnet import ResNetSampledDecoder
-from uqviewer.networks.settings import ModelDesign
+from uqviewer.networks.resnet import ConvNorm, ResNetSampledDecoder
+from uqviewer.networks.settings import InputSettings, ModelDesign
 from uqviewer.networks.weights import load_trainable
 from uqviewer.training.recipe import Recipe
 
@@ -50,6 +48,11 @@ def _copy_model(network: SampledNetwork, design: ModelDesign, base: Model) -> No
             if output in theirs and key in state and state[key].shape[1:] == fresh.shape[1:]:
                 fresh[row] = state[key][theirs.index(output)]
         state[key] = fresh
+    if isinstance(network, ResNetSampledDecoder) and isinstance(trained, ResNetSampledDecoder):
+        state["stem.conv.weight"] = _stem_for(design.input, base.settings.input, trained.stem)
+        # Detail is small beside the head's output, and is soon learnt again.
+        if network.detail is not None and (trained.detail is None or _outputs(design) != theirs):
+            state["detail.weight"] = network.detail.weight
     try:
         network.load_state_dict(state)
     except RuntimeError as error:
@@ -59,6 +62,17 @@ def _copy_model(network: SampledNetwork, design: ModelDesign, base: Model) -> No
         ) from error
 
 
+def _stem_for(ours: InputSettings, theirs: InputSettings, stem: ConvNorm) -> torch.Tensor:
+    """The first kernel, with zeros for slices that the base model did not read."""
+    kernel = stem.conv.weight.detach()
+    if ours.companions != theirs.companions or not set(theirs.context_mm) < set(ours.context_mm):
+        return kernel
+    known = kernel.unflatten(1, (-1, len(theirs.context_mm)))
+    wider: torch.Tensor = known.new_zeros(*known.shape[:2], len(ours.context_mm), *known.shape[3:])
+    wider[:, :, [ours.context_mm.index(offset) for offset in theirs.context_mm]] = known
+    return wider.flatten(1, 2)
+
+
 def _outputs(design: ModelDesign) -> list[str | int]:
     """A key for each output channel: 0 for the background, names, and 1 for the variance."""
     names = [structure.name.casefold() for structure in design.structures]
@@ -66,9 +80,10 @@ def _outputs(design: ModelDesign) -> list[str | int]:
 
 
 def _fetch_encoder(network: SampledNetwork, repository: str) -> None:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
+    # The library reads its environment variable only on import, which MONAI may have done.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     if not isinstance(network, ResNetSampledDecoder):
         raise UQViewerError("Only a ResNet can take a pretrained_encoder; correct the recipe.")
     try:
