@@ -73,7 +73,7 @@ def test_a_profile_reads_the_same_as_people_type_it(model, profile, tmp_path):
         ('"grain"', '"grian"', "grian is not one of"),
         ("-1.5", "1.5", "from low to high"),
         ('"rows": "', '"rows": "AAAA', "damaged"),
-        ('"format_version": 1', '"format_version": 2, "more": 1', "update UQViewer"),
+        ('"format_version": 1', '"format_version": 3, "more": 1', "update UQViewer"),
     ],
 )
 def test_a_mistyped_damaged_or_newer_profile_is_refused(tmp_path, old, new, message):

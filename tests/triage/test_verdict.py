@@ -1,18 +1,22 @@
 import numpy as np
 import pytest
 
-from tests.support.data import DICOM, make_grid
+from tests.support.data import COHORT, DICOM, make_grid
 from tests.support.dicom import write_series
 from tests.support.predictions import lenient, make_prediction
+from uqviewer.cases.sources import read_cases
 from uqviewer.commissioning.shifts import Shift
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.scan import Acquisition, Scan
 from uqviewer.inference.descriptors import describe
 from uqviewer.inference.prediction import Sampling
+from uqviewer.networks.folder import open_model
 from uqviewer.selection.suitability import ChoiceNeeded, choose_series
+from uqviewer.triage.apparent_size import SizeEstimator
+from uqviewer.triage.evidence import gather
 from uqviewer.triage.familiarity import KnownFeatures
-from uqviewer.triage.verdict import Level, Verdict, judge
+from uqviewer.triage.verdict import Level, Verdict, judge, weigh
 
 
 @pytest.fixture
@@ -80,6 +84,57 @@ def test_an_organ_at_risk_may_run_out_of_the_image(model, blocks_profile):
     probabilities = organs()
     probabilities[1:] = np.roll(probabilities[1:], 1, axis=1)
     assert judge(make_prediction(model, probabilities), blocks_profile).reasons == ()
+
+
+def test_only_the_tip_of_the_target_may_touch_an_edge(model, blocks_profile):
+    for rows, level in ((6, Level.IN_DISTRIBUTION), (9, Level.CAUTION)):
+        probabilities = organs()
+        probabilities[0, 0, 1 : rows + 1, 1:41] = 1
+        assert judge(make_prediction(model, probabilities), blocks_profile).level == level
+
+
+@pytest.mark.parametrize(("volume_ml", "cautions"), [(354, 0), (500, 0), (900, 1)])
+def test_a_full_bladder_is_usual(model, blocks_profile, volume_ml, cautions):
+    evidence = gather(make_prediction(model, organs()))
+    bladder = evidence.structures["Bladder"].changed(volume_ml=volume_ml)
+    evidence = evidence.changed(structures=evidence.structures | {"Bladder": bladder})
+    assert len(weigh(evidence, blocks_profile).reasons) == cautions
+
+
+@pytest.mark.parametrize("rows", [0, 1, 5])
+def test_an_optional_structure_may_be_absent_or_small(model, blocks_profile, rows):
+    limits = blocks_profile.structures
+    optional = limits | {"Rectum": limits["Rectum"].changed(optional=True)}
+    prediction = make_prediction(model, organs((30, 30, rows)))
+    assert judge(prediction, blocks_profile).reasons
+    assert not judge(prediction, blocks_profile.changed(structures=optional)).reasons
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("case", ["promise12-05", "promise12-27", "promise12-46"])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_an_implants_void_beside_the_gland_draws_a_warning(predictor, profile, case, side):
+    scan, labels = next(c for c in read_cases(COHORT) if c.name == case).load(
+        open_model("prostate-t2").settings.structures, predictor.model.settings.input
+    )
+    places = np.moveaxis(np.indices(labels.shape), 0, -1) - np.argwhere(labels == 1).mean(axis=0)
+    void = np.linalg.norm(places * scan.grid.spacing_mm - (0, 0, 45 * side), axis=-1) < 35
+    prediction = predictor.predict(Scan.from_array(scan.voxels * ~void, scan.grid), Sampling(4))
+    assert "hip implant" in " ".join(judge(prediction, profile).reasons)
+
+
+def test_the_size_estimator_finds_the_magnification_among_other_variation():
+    rng = np.random.default_rng(0)
+    directions = rng.normal(size=(6, 40))
+
+    def features(factors):
+        causes = np.c_[np.log(factors), rng.normal(0, 0.3, (len(factors), 5))]
+        return (9 + causes @ directions) ** 2
+
+    known = np.tile([0.7, 1, 1.4], 20)
+    estimator = SizeEstimator.fitted(features(known), known)
+    found = list(map(estimator.magnification, features([0.7, 1, 1.2])))
+    assert found == pytest.approx([0.7, 1, 1.2], abs=0.05)
 
 
 def test_blank_slices_do_not_hide_a_target_that_is_cut_off(predictor, profile, pelvis_and_labels):

@@ -20,6 +20,8 @@ NEIGHBOUR_SLICE_MM = 3.0
 # Nearer than this, any image resembles itself.
 SHORTEST_ECHO_MM = 12.0
 SMALLEST_IMAGE_PIXELS = 16
+DARKEST_SIDE = "darkest_side"
+VOID_PATCH_MM, VOID_REACH_MM = (3.0, 15.0, 15.0), 20.0
 TINY = 1e-6
 
 
@@ -39,6 +41,7 @@ def describe(
     statistics: dict[str, float] = {}
     if min(image[box].shape[1:]) >= SMALLEST_IMAGE_PIXELS and np.ptp(image[box]) > 0:
         statistics = _texture(image[box], spacing_mm) | _repetition(image[box[0]], spacing_mm)
+        statistics |= _darkest_side(image[box], probabilities[:, *box], spacing_mm)
     return {
         "features": _pooled(features, weights),
         "brightness": _pooled(image[:, None], weights)[:, 0],
@@ -90,6 +93,22 @@ def _texture(image: Floats, spacing_mm: Array) -> dict[str, float]:
         unlike = 1 - _correlation(tissue[step:], tissue[:-step])
         found["jumps"] = _log_ratio(unlike, step * spacing_mm[0])
     return found
+
+
+def _darkest_side(image: Floats, probabilities: Floats, spacing_mm: Array) -> dict[str, float]:
+    """The brightness of the darkest patch left or right of the target, where an implant darkens.
+
+    A patch counts by its brightest part, so that the thin black cortex of a bone does not.
+    """
+    patch = np.rint(VOID_PATCH_MM / spacing_mm).astype(int).clip(1).tolist()
+    reach = 2 * round(VOID_REACH_MM / spacing_mm[2]) + 1
+    beside = ndimage.maximum_filter1d(probabilities[1] > 0.5, reach, axis=2)
+    # Gas and coils are black too, but they lie in an organ.
+    beside &= ~ndimage.maximum_filter(probabilities[2:].sum(axis=0) > 0.5, patch)
+    if not beside.any():
+        return {}
+    brightest = ndimage.maximum_filter(ndimage.uniform_filter(image, (1, 3, 3)), patch)
+    return {DARKEST_SIDE: float(brightest[beside].min())}
 
 
 def _repetition(image: Floats, spacing_mm: Array) -> dict[str, float]:

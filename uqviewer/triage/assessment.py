@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from uqviewer.inference.prediction import Prediction
+from uqviewer.triage.band import volume_range_ml
 from uqviewer.triage.profile import Profile
 from uqviewer.triage.slices import own_dice, slice_scores
 from uqviewer.triage.verdict import Verdict, judge
@@ -17,6 +18,8 @@ class StructureAssessment:
     flagged_slices: tuple[int, ...]
     #: For the whole structure, by the model's probabilities and the profile; 0 if it was not found.
     expected_dice: float
+    #: Holds the true volume for 90% of usual patients. None if the profile has no calibration.
+    volume_range_ml: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ class Assessment:
 def assess(prediction: Prediction, profile: Profile) -> Assessment:
     profile.require_model(prediction.model)
     structures = {}
-    for structure, volume_ml, scores, dice in zip(
-        prediction.model.structures,
+    for (label, structure), volume_ml, scores, dice in zip(
+        enumerate(prediction.model.structures, start=1),
         prediction.volumes_ml,
         slice_scores(prediction).tolist(),
         own_dice(prediction.slices).tolist(),
@@ -41,6 +44,10 @@ def assess(prediction: Prediction, profile: Profile) -> Assessment:
             index for index, score in enumerate(scores) if score > limits.slice_threshold
         )
         structures[structure.name] = StructureAssessment(
-            volume_ml, tuple(scores), flagged, limits.expected_dice(dice)
+            volume_ml,
+            tuple(scores),
+            flagged,
+            limits.expected_dice(dice),
+            volume_range_ml(prediction, profile, label),
         )
     return Assessment(profile, judge(prediction, profile), structures)

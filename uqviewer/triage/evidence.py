@@ -17,13 +17,16 @@ from uqviewer.triage.slices import own_dice
 
 #: The low and the high end of each axis. Right and left are the patient's.
 EDGES = (("bottom", "top"), ("front", "back"), ("right", "left"))
+# A rounded organ with less than this share of its cross-section on an edge has only its tip there:
+# what lies beyond is about 1% of its volume.
+TIP_SHARE = 0.25
 
 
 class StructureEvidence(Document):
     volume_ml: float
     #: Expected by the model's own probabilities.
     own_dice: float
-    #: The edges of the image that it reaches.
+    #: The edges of the image that it reaches with more than its tip.
     edges: tuple[str, ...]
     #: Its place, shape and brightness. There are none if it was not found.
     traits: dict[str, float]
@@ -58,21 +61,32 @@ def gather(prediction: Prediction) -> Evidence:
                 for name, value in descriptors.items()
                 if name.startswith(IMAGE)
             },
-            features=tuple(
-                np.asarray(descriptors.get("features", ()), float).ravel().round(4).tolist()
-            ),
+            features=_features(prediction),
             structures=_structures(prediction),
         )
     return _gathered[prediction]
 
 
-def edges_reached(mask: Mask) -> tuple[str, ...]:
-    return tuple(
-        name
-        for axis, names in enumerate(EDGES)
-        for end, name in zip((0, -1), names, strict=True)
-        if mask.take(end, axis).any()
-    )
+def edges_reached(mask: Mask, share: float = 0) -> tuple[str, ...]:
+    """Those on which the mask has more than this share of its largest cross-section."""
+    reached = []
+    for axis, names in enumerate(EDGES):
+        for end, name in zip((0, -1), names, strict=True):
+            if area := np.count_nonzero(mask.take(end, axis)):
+                across = tuple(other for other in range(3) if other != axis)
+                if area > share * mask.sum(axis=across).max():
+                    reached.append(name)
+    return tuple(reached)
+
+
+def _features(prediction: Prediction) -> tuple[float, ...]:
+    """Without those of the optional structures, which are zero on a scan that lacks them."""
+    if "features" not in prediction.descriptors:
+        return ()
+    structures = enumerate(prediction.model.structures, start=1)
+    optional = [label for label, structure in structures if structure.optional]
+    features = np.delete(prediction.descriptors["features"], optional, axis=0)
+    return tuple(features.astype(float).ravel().round(4).tolist())
 
 
 def _structures(prediction: Prediction) -> dict[str, StructureEvidence]:
@@ -91,7 +105,7 @@ def _structures(prediction: Prediction) -> dict[str, StructureEvidence]:
         found[structure.name] = StructureEvidence(
             volume_ml=prediction.volumes_ml[n],
             own_dice=dice[n],
-            edges=edges_reached(mask),
+            edges=edges_reached(mask, TIP_SHARE),
             traits=traits,
         )
     return found

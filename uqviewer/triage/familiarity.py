@@ -28,9 +28,8 @@ class KnownFeatures(Document):
     @classmethod
     def of(cls, features: Array) -> Self:
         """From (scan, feature) values."""
-        values = _evened(features)
-        mean, spread = values.mean(axis=0), values.std(axis=0)
-        spread += SHRINKAGE * spread.mean() + 1e-3
+        values = evened(features)
+        mean, spread = values.mean(axis=0), spreads(values)
         directions = np.linalg.svd((values - mean) / spread, full_matrices=False)[2]
         rows = np.vstack([mean, spread, directions[: min(DIRECTIONS, len(values) // 4)]])
         return cls(size=len(mean), rows=base64.b64encode(rows.astype(STORED).data).decode())
@@ -42,7 +41,7 @@ class KnownFeatures(Document):
                 "The profile's known features are not this model's; use the model's own profile."
             )
         mean, spread, directions = self._unpacked()
-        offset = (_evened(np.array(features)) - mean) / spread
+        offset = (evened(np.array(features)) - mean) / spread
         return float(np.sqrt(np.mean((offset - directions @ offset @ directions) ** 2)))
 
     def _unpacked(self) -> tuple[Array, Array, Array]:
@@ -61,6 +60,12 @@ class KnownFeatures(Document):
         return self
 
 
-def _evened(features: Array) -> Array:
+def spreads(values: Array) -> Array:
+    """Of each feature, from (scan, feature) values."""
+    spread = values.std(axis=0)
+    return np.asarray(spread + SHRINKAGE * spread.mean() + 1e-3)
+
+
+def evened(features: Array) -> Array:
     """Activations are skewed, and their roots much less so."""
     return np.asarray(np.sign(features) * np.sqrt(np.abs(features)))

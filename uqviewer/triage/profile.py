@@ -1,5 +1,6 @@
 """The thresholds that turn a Prediction into flags and a verdict."""
 
+import operator
 import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     StringConstraints,
@@ -22,10 +24,14 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import require_room, staged
 from uqviewer.networks.folder import PROFILE_FILE, Model
 from uqviewer.networks.settings import ModelSettings
+from uqviewer.triage.apparent_size import SizeEstimator
 from uqviewer.triage.familiarity import KnownFeatures
 from uqviewer.triage.image_features import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 
 FINGERPRINT_DIGITS = 10
+# Patients are asked to fill the bladder to 200 to 500 ml for treatment, and some overshoot. Limits
+# that were set on diagnostic scans, with their emptier bladders, must not call that unusual.
+FULL_BLADDER_ML = 700.0
 
 PixelMeasure = Literal["binary_entropy", "blended_entropy", "van_lente_entropy"]
 Value = TypeVar("Value")
@@ -67,6 +73,17 @@ def _respelt(typed: Mapping[str, Value], names: Collection[str]) -> dict[str, Va
     return found if len(found) == len(typed) else dict(typed)
 
 
+class Calibration(Document):
+    """What makes a structure's band and volume range hold 90% on new patients."""
+
+    #: The band holds the voxels whose score is within this of zero.
+    band_reach: NonNegativeFloat
+    #: The logarithm of the volume may be off by this many times its spread.
+    volume_reach: NonNegativeFloat
+    #: How many patients set the two.
+    patients: PositiveInt
+
+
 class StructureLimits(Document):
     #: A slice whose expected Dice loss is above this is flagged.
     slice_threshold: float = Field(ge=0, le=1)
@@ -77,6 +94,9 @@ class StructureLimits(Document):
     min_volume_ml: PositiveFloat
     max_volume_ml: PositiveFloat
     traits: Annotated[dict[str, Range], AfterValidator(partial(_checked, STRUCTURE_TRAITS))]
+    #: A usual scan may lack it or cut it off, so only too large a volume draws a caution.
+    optional: bool = Field(default=False, exclude_if=operator.not_)
+    calibration: Calibration | None = Field(default=None, exclude_if=operator.not_)
 
     @model_validator(mode="after")
     def _volumes_in_order(self) -> Self:
@@ -89,7 +109,8 @@ class StructureLimits(Document):
 
 
 class Profile(Document):
-    format_version: Literal[1]
+    #: Version 2 added `size_estimator`, and each structure's `optional` and `calibration`.
+    format_version: Literal[1, 2]
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     revision: PositiveInt = 1
     model_sha256: Annotated[str, BeforeValidator(_plain)]
@@ -106,6 +127,7 @@ class Profile(Document):
     #: Short hashes of the scans that set the limits, so that a report on the same scans says so.
     set_on: tuple[Annotated[str, Field(min_length=FINGERPRINT_DIGITS)], ...] = ()
     known_features: KnownFeatures
+    size_estimator: SizeEstimator | None = Field(default=None, exclude_if=operator.not_)
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:
@@ -126,6 +148,12 @@ class Profile(Document):
             raise UQViewerError("A profile needs a name on one line; give it one.")
         revision = after.revision + 1 if after and after.name == name else 1
         return self.changed(name=name, revision=revision)
+
+    def usual_volumes_ml(self, structure: str) -> tuple[float, float]:
+        """The smallest and largest volumes that draw no warning."""
+        limits = self.structures[structure]
+        full_ml = FULL_BLADDER_ML if structure.casefold() == "bladder" else 0
+        return 0 if limits.optional else limits.min_volume_ml, max(limits.max_volume_ml, full_ml)
 
     @property
     def pixel_threshold(self) -> float:

@@ -1,10 +1,12 @@
 """Whether the model should be trusted on this scan at all."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from uqviewer.inference.descriptors import DARKEST_SIDE
 from uqviewer.inference.prediction import Prediction, Sampling
 from uqviewer.triage.evidence import Evidence, gather
 from uqviewer.triage.image_features import (
@@ -22,6 +24,8 @@ FEWEST_TRUSTED_PASSES = 20
 COLLAPSED_SHARE = 0.5
 # A structure this far outside its usual place, in widths of that range, is in the wrong one.
 MISPLACED = 0.25
+# Average tissue has about 1, and the darkest muscle beside the target on 59 usual scans had 0.22.
+VOID_BRIGHTNESS = 0.15
 # Cautions from this many checks at once are no coincidence.
 CONVINCING_CHECKS = 4
 
@@ -74,6 +78,8 @@ def concerns(evidence: Evidence, profile: Profile) -> list[Concern]:
         *_disagreement(evidence, profile),
         *_sizes(evidence, profile),
         *_cut_off(evidence),
+        *_signal_void(evidence),
+        *_magnification(evidence, profile),
         *_anatomy(evidence, profile),
         *_unfamiliarity(evidence, profile),
     ]
@@ -112,14 +118,17 @@ def _sizes(evidence: Evidence, profile: Profile) -> Iterator[Concern]:
     for name, structure in evidence.structures.items():
         limits, volume_ml = profile.structures[name], structure.volume_ml
         dice = limits.expected_dice(structure.own_dice)
+        smallest_ml, largest_ml = profile.usual_volumes_ml(name)
+        if limits.optional and volume_ml <= largest_ml:
+            continue
         if volume_ml == 0:
             yield Concern(Check.ANATOMY, True, f"No {name} was found.")
-        elif not limits.min_volume_ml <= volume_ml <= limits.max_volume_ml:
+        elif not smallest_ml <= volume_ml <= largest_ml:
             reason = (
-                f"{name} measures {volume_ml:.1f} ml, outside the {limits.min_volume_ml:.0f} to "
-                f"{limits.max_volume_ml:.0f} ml that the model knows."
+                f"{name} measures {volume_ml:.1f} ml, outside the {smallest_ml:.0f} to "
+                f"{largest_ml:.0f} ml that the model knows."
             )
-            yield Concern(Check.ANATOMY, volume_ml < COLLAPSED_SHARE * limits.min_volume_ml, reason)
+            yield Concern(Check.ANATOMY, volume_ml < COLLAPSED_SHARE * smallest_ml, reason)
         elif dice < limits.min_expected_dice:
             reason = (
                 f"{name} is unusually doubtful as a whole (expected Dice {dice:.3f}; "
@@ -135,6 +144,26 @@ def _cut_off(evidence: Evidence) -> Iterator[Concern]:
         edges = " and the ".join(target.edges)
         reason = f"{name} reaches the {edges} of the image, so part of it may be missing."
         yield Concern(Check.CUT_OFF, False, reason)
+
+
+def _signal_void(evidence: Evidence) -> Iterator[Concern]:
+    if evidence.image.get(DARKEST_SIDE, math.inf) < VOID_BRIGHTNESS:
+        reason = (
+            f"The image has no signal beside {next(iter(evidence.structures))}, as next to a hip "
+            "implant; check that side of the contour on every slice."
+        )
+        yield Concern(Check.IMAGE, False, reason)
+
+
+def _magnification(evidence: Evidence, profile: Profile) -> Iterator[Concern]:
+    if not (profile.size_estimator and evidence.features):
+        return
+    factor = profile.size_estimator.magnification(evidence.features)
+    if max(factor, 1 / factor) > profile.size_estimator.caution_factor:
+        reason = (
+            f"The anatomy looks {factor:.1f} times its usual size; check the image's pixel spacing."
+        )
+        yield Concern(Check.ANATOMY, False, reason)
 
 
 def _anatomy(evidence: Evidence, profile: Profile) -> Iterator[Concern]:

@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.regions import AUTOMATIC
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
-from uqviewer.imaging.arrays import Floats
+from uqviewer.imaging.arrays import Floats, Mask
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.export import MAP_TITLES, Export, map_volume, maps_named, remarks_on, write_map
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment
+from uqviewer.triage.band import band_of
 from uqviewer.triage.provenance import Provenance
 from uqviewer.workflows.configuration import require_site_fits
 
@@ -49,6 +51,14 @@ class Result:
     @property
     def provenance(self) -> Provenance:
         return Provenance.of(self.prediction.model, self.assessment.profile)
+
+    def band(self, name: str) -> tuple[Mask, Mask]:
+        """The calibrated band's inner and outer volumes. Raises if the profile has none."""
+        names = list(self.assessment.structures)
+        if name not in names:
+            raise UQViewerError(f"The model draws no {name}; choose one of {', '.join(names)}.")
+        band = band_of(self.prediction, self.assessment.profile, names.index(name) + 1)
+        return band.inner.whole(self.scan.grid.shape), band.outer.whole(self.scan.grid.shape)
 
     def save(
         self,
@@ -92,6 +102,7 @@ class Result:
             name: {
                 "label": label,
                 "volume_ml": structure.volume_ml,
+                "volume_range_ml": structure.volume_range_ml and list(structure.volume_range_ml),
                 "volume_interval_ml": np.percentile(
                     prediction.pass_volumes_ml[label - 1], INTERVAL
                 ).tolist(),
