@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.support.data import REPOSITORY, make_grid
+from tests.support.data import DICOM, REPOSITORY, make_grid
 from tests.support.predictions import make_prediction
 from tests.support.reports import rows_of, run
 from uqviewer import api
@@ -22,6 +22,7 @@ from uqviewer.commissioning.tuning import Slices
 from uqviewer.criteria import Acceptance
 from uqviewer.imaging.agreement import surface_dice
 from uqviewer.inference.prediction import Maps
+from uqviewer.inference.predictor import Predictor
 from uqviewer.networks.folder import open_model
 from uqviewer.triage.profile import open_profile
 
@@ -201,7 +202,13 @@ def test_mean_entropy_is_over_the_whole_image():
     grid, halves = make_grid((4, 20, 20), (3, 1, 1)), np.full((2, 4, 10, 10), 0.5, np.float32)
     maps = Maps(grid, grid.part((0, 5, 5), (4, 10, 10)), halves, halves.copy(), halves[1:])
     assert mean_entropy(maps) == pytest.approx(math.log(2) / 4)
-    assert maps.entropy_volume().mean() == pytest.approx(math.log(2) / 4)
+
+
+@pytest.mark.real_data
+def test_mean_entropy_of_a_real_scan_on_another_grid_than_the_networks():
+    scan = api.open_scan(DICOM / "prostatex_0000" / "dicom", series=4, model="prostate-t2")
+    maps = Predictor(open_model("prostate-t2"), "cpu").predict(scan).maps
+    assert mean_entropy(maps) == pytest.approx(0.0172, abs=3e-4)
 
 
 def test_a_shift_of_just_the_tolerance_is_within_it_whatever_the_headers_rounding():

@@ -61,6 +61,8 @@ def test_paths_are_relative_to_the_settings_file(tmp_path):
     profile_for("prostate-t2", tmp_path / "ours.json")
     commission(site=site_file(tmp_path, 'Model = "mine"\nProfile = "ours.json"'))
     assert (configure().model.folder, configure().profile.name) == (tmp_path / "mine", "Ours")
+    commission(site=site_file(tmp_path, 'ae_title = "OTHER"'))
+    assert (open_site().ae_title, configure().profile.name) == ("OTHER", "Ours")
 
 
 def test_a_site_with_stored_reviews_keeps_its_model_when_the_default_changes(monkeypatch):

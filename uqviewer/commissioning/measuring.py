@@ -22,7 +22,6 @@ from uqviewer.imaging.agreement import (
 )
 from uqviewer.imaging.arrays import Labels, Mask
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.measures import predictive_entropy
 from uqviewer.inference.prediction import Maps, Prediction
 from uqviewer.triage.evidence import edges_reached, gather
 
@@ -66,10 +65,9 @@ def measure(
 
 
 def mean_entropy(maps: Maps) -> float:
-    """Over the whole image. The maps cover only the anatomy, and all beyond it is certain."""
-    total = predictive_entropy(maps.working_probabilities).sum(dtype=np.float64)
-    image_ml = np.prod(maps.grid.shape) * maps.grid.voxel_ml
-    return float(total * maps.working_grid.voxel_ml / image_ml)
+    """Over the whole image, as the entropy map shows it."""
+    slices = range(maps.grid.shape[0])
+    return float(np.mean([maps.entropy(index).mean(dtype=np.float64) for index in slices]))
 
 
 def _metrics(
