@@ -25,7 +25,7 @@ class DoseOnScan:
         self.dose, self.grid, self.bins = dose, grid, Bins.of(dose)
         self._to_dose = np.linalg.solve(dose.grid.affine, grid.affine)[:3]
         samples = min(math.ceil(grid.voxel_ml * SAMPLES_PER_ML - 1e-6), MOST_SAMPLES_PER_VOXEL)
-        self._sample_ml = grid.voxel_ml / max(samples, 1)
+        self.sample_ml = grid.voxel_ml / max(samples, 1)
         # One more than the bin's number, or 0 until sampled. Untouched zeros take no memory.
         self._known = np.zeros((max(samples, 1), *grid.shape), np.uint16)
 
@@ -42,7 +42,7 @@ class DoseOnScan:
 
     def histogram(self, mask: BoxedMask) -> Array:
         """The millilitres in each bin."""
-        return self.bins.counts(self.bin_numbers(mask)) * self._sample_ml
+        return self.bins.counts(self.bin_numbers(mask)) * self.sample_ml
 
     def bin_numbers(self, mask: BoxedMask) -> Array:
         """(sample, voxel)"""
