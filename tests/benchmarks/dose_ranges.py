@@ -1,0 +1,165 @@
+"""A simulation of goals under contour uncertainty: `python -m tests.benchmarks.dose_ranges`.
+
+Each scan gets a made-up dose that conforms to the model's target, as a plan made on unchecked
+contours would. At each stop, a reviewer who is always right sets one stretch of edge equal to the
+reference. No person took part.
+"""
+
+import argparse
+from collections import defaultdict
+
+import numpy as np
+from scipy import ndimage
+
+from tests.support.data import COHORT
+from uqviewer.cases.sources import read_cases
+from uqviewer.dose.effects import Effect, stretches
+from uqviewer.dose.evaluation import Outcome
+from uqviewer.dose.made_up import GOALS, conformal_dose
+from uqviewer.dose.voxels import DoseOnScan
+from uqviewer.formats.goals import parse_goal
+from uqviewer.imaging.boxes import box_shape
+from uqviewer.imaging.masks import EMPTY, BoxedMask, masks_of
+from uqviewer.inference.prediction import KEPT_PASSES
+from uqviewer.networks.folder import open_model
+from uqviewer.triage.band import band_of
+from uqviewer.triage.findings.doubts import HALVING_MM
+from uqviewer.triage.profile import open_profile
+
+FURTHER_FIGURES = ("Dmean < 0 Gy", "D1cc < 0 Gy")
+
+
+def zone(finding):
+    return BoxedMask.of(np.broadcast_to(finding.region, box_shape(finding.box)), finding.box)
+
+
+class Simulation:
+    def __init__(self, reference, prediction, profile, scale):
+        structures = prediction.model.structures
+        self.labels = {s.name: n for n, s in enumerate(structures, start=1) if s.name in GOALS}
+        self.prediction, self.grid = prediction, prediction.grid
+        self.drawn, self.true = (
+            defaultdict(lambda: EMPTY, masks_of(each)) for each in (prediction.labels, reference)
+        )
+        self.bands = {n: band_of(prediction, profile, n, scale) for n in self.labels.values()}
+        target = self.drawn[self.labels["CTV"]]
+        self.on_scan = DoseOnScan(conformal_dose(target, self.grid), self.grid)
+        outside = ~target.whole(self.grid.shape)
+        away_mm = ndimage.distance_transform_edt(outside, self.grid.spacing_mm)
+        self.nearness = 0.5 ** (away_mm / HALVING_MM)
+
+    def goals(self, name, mask, band=None, further=()):
+        goals = [parse_goal(text) for text in (*GOALS[name], *further)]
+        return self.on_scan.evaluate(name, mask, goals, band).goals
+
+    def ranges(self):
+        """For each figure: its name, whether the range and the passes hold it, and the width."""
+        for name, label in self.labels.items():
+            band = self.bands[label].outer - self.bands[label].inner
+            ours = self.goals(name, self.drawn[label], band, FURTHER_FIGURES)
+            true = self.goals(name, self.true[label], None, FURTHER_FIGURES)
+            passes = [self.goals(name, mask, None, FURTHER_FIGURES) for mask in self.passes(label)]
+            for result, truth, *each_pass in zip(ours, true, *passes, strict=True):
+                if None not in (result.value, truth.value):
+                    values = [each.value for each in each_pass if each.value is not None]
+                    low, high = result.value_range
+                    held = low <= truth.value <= high, min(values) <= truth.value <= max(values)
+                    metric = result.goal.metric
+                    yield f"{name} {metric}, {metric.unit}", *held, high - low
+
+    def passes(self, label):
+        slices = range(self.grid.shape[0])
+        drawn = np.stack([self.prediction.maps.drawn(n, label, KEPT_PASSES) for n in slices], 1)
+        return map(BoxedMask.of, drawn)
+
+    def review(self, by_dose):
+        """The stops until no goal depends on the contour, and the goals before and after."""
+        masks = {name: self.drawn[label] for name, label in self.labels.items()}
+        bands, waiting = {}, []
+        for name, label in self.labels.items():
+            band = self.bands[label]
+            bands[name] = band.outer - band.inner
+            waiting += [(name, each) for each in stretches(label, name, band.outer, self.grid)]
+
+        def by_distance(stop):
+            """As findings are ranked with no dose: doubtful volume, less so far from the target."""
+            doubtful = zone(stop[1]) & bands[stop[0]]
+            return self.nearness[doubtful.box][doubtful.voxels].sum()
+
+        waiting.sort(key=by_distance, reverse=True)
+        results = {name: self.goals(name, masks[name], bands[name]) for name in masks}
+        before, stops = [r for each in results.values() for r in each], 0
+        while open_goals := [
+            r for each in results.values() for r in each if r.outcome is Outcome.DEPENDS
+        ]:
+            # Either way, only structures with an open goal are visited.
+            stop = next(s for s in waiting if s[0] in {r.structure for r in open_goals})
+            if by_dose:
+                name = open_goals[0].structure
+                effect = Effect(self.on_scan, open_goals[0], masks[name], bands[name])
+                stop = max((s for s in waiting if s[0] == name), key=lambda s: effect.within(s[1]))
+            waiting.remove(stop)
+            name, settled = stop[0], zone(stop[1])
+            masks[name] = (masks[name] - settled) | (self.true[stop[1].label] & settled)
+            bands[name] -= settled
+            results[name] = self.goals(name, masks[name], bands[name])
+            stops += 1
+        return stops, before, [r for each in results.values() for r in each]
+
+    def true_outcomes(self):
+        return [r.outcome for n, k in self.labels.items() for r in self.goals(n, self.true[k])]
+
+
+def report(simulations):
+    figures = defaultdict(list)
+    for simulation in simulations:
+        for name, *row in simulation.ranges():
+            figures[name].append(row)
+    for name, rows in figures.items():
+        held, by_passes, widths = np.array(rows).T
+        print(
+            f"  {name}: held {held.sum():.0f} of {len(rows)} (passes alone {by_passes.sum():.0f}); "
+            f"median width {np.median(widths):.1f}"
+        )
+    held, by_passes, _ = np.concatenate(list(figures.values())).T
+    print(f"All: held {held.sum():.0f} of {len(held)}; passes alone {by_passes.sum():.0f}.")
+
+    truth = [outcome for simulation in simulations for outcome in simulation.true_outcomes()]
+    for title, by_dose in (("By dose", True), ("By distance", False)):
+        stops, before, after = zip(*(each.review(by_dose) for each in simulations), strict=True)
+        right = sum(r.outcome is true for r, true in zip(sum(after, []), truth, strict=True))
+        print(f"{title}: {sum(stops)} stops, {list(stops)}; then {right} of {len(truth)} are right.")
+    pairs = list(zip(sum(before, []), truth, strict=True))
+    depending = sum(result.outcome is Outcome.DEPENDS for result, _ in pairs)
+    wrong = sum(result.outcome not in (true, Outcome.DEPENDS) for result, true in pairs)
+    misled = sum(
+        result.value is not None and result.goal.is_met_by(result.value) != (true is Outcome.MET)
+        for result, true in pairs
+    )
+    print(
+        f"Before review, {depending} of {len(pairs)} goals depend on the contour, and {wrong} of "
+        f"the others are wrong. With no range, {misled} would be wrong."
+    )
+
+
+def main():
+    from uqviewer.inference.predictor import Predictor
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", choices=["validation", "test"], default="validation")
+    parser.add_argument("--model")
+    parser.add_argument("--scale", type=float, nargs="+", default=[1.0], help="of the band's reach")
+    options = parser.parse_args()
+    model = open_model(options.model)
+    predictor, profile, results = Predictor(model, "auto"), open_profile(model), []
+    for case in read_cases(COHORT):
+        if case.split == options.split:
+            scan, reference = case.load(model.settings.structures, model.settings.input)
+            results.append((reference, predictor.predict(scan)))
+    for scale in options.scale:
+        print(f"Model {model.settings.name}, {options.split} split, band at {scale:g}.")
+        report([Simulation(*result, profile, scale) for result in results])
+
+
+if __name__ == "__main__":
+    main()
