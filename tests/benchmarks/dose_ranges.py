@@ -7,6 +7,7 @@ reference. No person took part.
 
 import argparse
 from collections import defaultdict
+from itertools import chain
 
 import numpy as np
 from scipy import ndimage
@@ -27,6 +28,9 @@ from uqviewer.triage.findings.doubts import HALVING_MM
 from uqviewer.triage.profile import open_profile
 
 FURTHER_FIGURES = ("Dmean < 0 Gy", "D1cc < 0 Gy")
+BY_DOSE, BY_DISTANCE = "By dose", "By distance"
+BY_DISTANCE_AND_GOAL = "By distance, on structures with an open goal"
+FEW_STOPS = 10
 
 
 def zone(finding):
@@ -72,8 +76,8 @@ class Simulation:
         drawn = np.stack([self.prediction.maps.drawn(n, label, KEPT_PASSES) for n in slices], 1)
         return map(BoxedMask.of, drawn)
 
-    def review(self, by_dose):
-        """The stops until no goal depends on the contour, and the goals before and after."""
+    def review(self, order):
+        """How many goals depend on the contour at each stop, and the goals before and after."""
         masks = {name: self.drawn[label] for name, label in self.labels.items()}
         bands, waiting = {}, []
         for name, label in self.labels.items():
@@ -88,23 +92,28 @@ class Simulation:
 
         waiting.sort(key=by_distance, reverse=True)
         results = {name: self.goals(name, masks[name], bands[name]) for name in masks}
-        before, stops = [r for each in results.values() for r in each], 0
+        before, counts = [r for each in results.values() for r in each], []
         while open_goals := [
             r for each in results.values() for r in each if r.outcome is Outcome.DEPENDS
         ]:
-            # Either way, only structures with an open goal are visited.
-            stop = next(s for s in waiting if s[0] in {r.structure for r in open_goals})
-            if by_dose:
+            counts.append(len(open_goals))
+            names = {result.structure for result in open_goals}
+            stop = next(s for s in waiting if order == BY_DISTANCE or s[0] in names)
+            if order == BY_DOSE:
                 name = open_goals[0].structure
-                effect = Effect(self.on_scan, open_goals[0], masks[name], bands[name])
-                stop = max((s for s in waiting if s[0] == name), key=lambda s: effect.within(s[1]))
+                effects = [
+                    Effect(self.on_scan, result, masks[name], bands[name])
+                    for result in open_goals
+                    if result.structure == name
+                ]
+                own = (each for each in waiting if each[0] == name)
+                stop = max(own, key=lambda s: sum(effect.within(s[1]) for effect in effects))
             waiting.remove(stop)
             name, settled = stop[0], zone(stop[1])
             masks[name] = (masks[name] - settled) | (self.true[stop[1].label] & settled)
             bands[name] -= settled
             results[name] = self.goals(name, masks[name], bands[name])
-            stops += 1
-        return stops, before, [r for each in results.values() for r in each]
+        return counts, before, [r for each in results.values() for r in each]
 
     def true_outcomes(self):
         return [r.outcome for n, k in self.labels.items() for r in self.goals(n, self.true[k])]
@@ -125,11 +134,16 @@ def report(simulations):
     print(f"All: held {held.sum():.0f} of {len(held)}; passes alone {by_passes.sum():.0f}.")
 
     truth = [outcome for simulation in simulations for outcome in simulation.true_outcomes()]
-    for title, by_dose in (("By dose", True), ("By distance", False)):
-        stops, before, after = zip(*(each.review(by_dose) for each in simulations), strict=True)
-        right = sum(r.outcome is true for r, true in zip(sum(after, []), truth, strict=True))
-        print(f"{title}: {sum(stops)} stops, {list(stops)}; then {right} of {len(truth)} are right.")
-    pairs = list(zip(sum(before, []), truth, strict=True))
+    for order in (BY_DOSE, BY_DISTANCE, BY_DISTANCE_AND_GOAL):
+        counts, before, after = zip(*(each.review(order) for each in simulations), strict=True)
+        stops = list(map(len, counts))
+        right = sum(r.outcome is true for r, true in zip(chain(*after), truth, strict=True))
+        left = sum(each[FEW_STOPS] for each in counts if len(each) > FEW_STOPS)
+        print(
+            f"{order}: {sum(stops)} stops, median {np.median(stops):g}; {left} goals are open "
+            f"after {FEW_STOPS} stops; in the end {right} of {len(truth)} are right."
+        )
+    pairs = list(zip(chain(*before), truth, strict=True))
     depending = sum(result.outcome is Outcome.DEPENDS for result, _ in pairs)
     wrong = sum(result.outcome not in (true, Outcome.DEPENDS) for result, true in pairs)
     misled = sum(
@@ -148,10 +162,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=["validation", "test"], default="validation")
     parser.add_argument("--model")
+    parser.add_argument("--profile")
     parser.add_argument("--scale", type=float, nargs="+", default=[1.0], help="of the band's reach")
     options = parser.parse_args()
     model = open_model(options.model)
-    predictor, profile, results = Predictor(model, "auto"), open_profile(model), []
+    predictor, profile, results = Predictor(model, "auto"), open_profile(model, options.profile), []
     for case in read_cases(COHORT):
         if case.split == options.split:
             scan, reference = case.load(model.settings.structures, model.settings.input)
