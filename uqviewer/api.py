@@ -29,6 +29,7 @@ from uqviewer.triage.verdict import Verdict
 from uqviewer.workflows.configuration import Models, commission, configure, model_in_use
 from uqviewer.workflows.dvh import dvh
 from uqviewer.workflows.result import Result
+from uqviewer.workflows.send import send
 
 if TYPE_CHECKING:
     from uqviewer.inference.predictor import Predictor
@@ -57,6 +58,7 @@ __all__ = [
     "pixel_flags",
     "read_labels",
     "segment",
+    "send",
     "swept_voxels",
     "synthetic_pelvis",
 ]

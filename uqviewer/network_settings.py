@@ -40,6 +40,8 @@ class Listener(Document):
     #: The AE titles that may send. Nobody else can.
     accept: Annotated[tuple[AETitle, ...], BeforeValidator(listed)] = ()
     tls: bool = False
+    #: Whether the window starts to receive when it opens.
+    start_with_window: bool = False
     #: How long a series must have been silent after its sender has hung up.
     quiet_seconds: float = Field(default=3, gt=0, le=3600)
     #: How long it must have been silent if its sender keeps the connection open.

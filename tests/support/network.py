@@ -29,10 +29,10 @@ def free_port():
 
 
 @contextmanager
-def storescp(folder, *options):
+def storescp(folder, *options, port=None):
     """Yields its port."""
     folder.mkdir(exist_ok=True)
-    port = free_port()
+    port = port or free_port()
     with subprocess.Popen([dcmtk("storescp"), "-q", "-od", folder, *options, str(port)]) as server:
         try:
             for _ in range(600):
@@ -43,3 +43,22 @@ def storescp(folder, *options):
             yield port
         finally:
             server.kill()
+
+
+def make_certificates(folder):
+    """An authority, and what it signed for us and for a peer. A stranger signs its own."""
+
+    def make(name, *options):
+        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
+        files = ["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"]
+        subprocess.run(
+            [*command, "-subj", f"/CN={name}", *files, *options], check=True, capture_output=True
+        )
+
+    make("authority")
+    signed = ["-CA", folder / "authority.pem", "-CAkey", folder / "authority.key"]
+    address = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    make("ours", *signed, *address)
+    make("peer", *signed, *address)
+    make("stranger", *address)
+    return folder

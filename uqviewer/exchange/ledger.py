@@ -4,10 +4,11 @@
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import Field
 
@@ -21,13 +22,13 @@ from uqviewer.settings import data_folder
 FORMAT_VERSION = 1
 WAIT_SECONDS = 20
 TABLES = (
-    "arrivals (id TEXT PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL)",
+    "arrivals (id TEXT PRIMARY KEY, state TEXT NOT NULL, series_uid TEXT NOT NULL,"
+    " record TEXT NOT NULL)",
     "confirmed_images (arrival TEXT NOT NULL, name TEXT NOT NULL, number INTEGER,"
     " PRIMARY KEY (arrival, name))",
     "dispatches (id TEXT PRIMARY KEY, state TEXT NOT NULL, series_uid TEXT NOT NULL,"
     " record TEXT NOT NULL)",
 )
-INDEXES = {"arrivals": ("state",), "dispatches": ("state", "series_uid")}
 SETTINGS = ("secure_delete = ON", "synchronous = EXTRA", "fullfsync = ON")
 
 
@@ -55,6 +56,7 @@ class Arrival(Document):
     reason: str = ""
     #: Empty once the retention time has passed.
     identity: Identity = Field(repr=False)
+    series_number: int | None = None
     modality: str = ""
     #: The calling AE title and its address.
     sender: str = ""
@@ -73,16 +75,19 @@ class Arrival(Document):
     revision: int = 0
     #: How many images its headers say that there are, or 0.
     expected_images: int = 0
-    #: Whether its sender has spread it over several connections.
-    came_in_parts: bool = False
+    #: The most images that one connection has brought and then ended normally.
+    largest_part: int = 0
+    #: How many came on a connection that fell silent, and has not ended normally.
+    unreleased_images: int = 0
     #: When a connection that may have been bringing more of it was lost.
     lost_connection_at: float | None = None
-    #: Whether it was found whole, and has had no file since.
-    is_whole: bool = False
-    #: Why it may lack slices although it can be contoured, or "".
+    #: Whether it was found fit to use, and has had no file since.
+    is_usable: bool = False
+    #: Why it may lack slices although it is usable, or "".
     doubt: str = ""
-    #: Whether a person has said that it is whole.
-    is_vouched_for: bool = False
+    #: How many files it had when it was last found whole, beyond doubt or by a person's word.
+    accepted_files: int = 0
+    #: How often contouring has been started since the last file came.
     attempts: int = 0
 
     #: The key of its `ScanRef`, once it has been contoured.
@@ -95,16 +100,22 @@ class Arrival(Document):
     verdict: str = ""
     #: Why its result may not leave unreviewed, or "".
     objection: str = ""
+    #: The `result_key` of a result that a person has allowed to leave in spite of an objection.
+    released_key: str = ""
 
     @property
     def study_folder(self) -> Path:
         return self.folder.parent
 
     @property
+    def inbox_folder(self) -> Path:
+        return self.folder.parent.parent
+
+    @property
     def title(self) -> str:
         """For the log."""
-        number = self.identity.series_id
-        return f"Series {number} [{self.id}]" if number else f"Series [{self.id}]"
+        number = self.series_number
+        return f"Series {number} [{self.id}]" if number is not None else f"Series [{self.id}]"
 
 
 class Dispatch(Document):
@@ -120,6 +131,8 @@ class Dispatch(Document):
     certificates: Certificates | None = None
     #: The SOP classes of its files.
     kinds: tuple[str, ...] = ()
+    #: The files that the destination has confirmed.
+    stored: tuple[str, ...] = ()
     created: float
     attempts: int = 0
     next_attempt: float = 0
@@ -131,53 +144,46 @@ class Dispatch(Document):
     review_key: str = ""
     mask_hashes: dict[int, str] = Field(default_factory=dict)
 
-    @property
-    def title(self) -> str:
-        """For the log."""
-        return f"Dispatch [{self.id}] to {self.destination.title}"
+
+Record = TypeVar("Record", Arrival, Dispatch)
+TABLE_OF = {Arrival: "arrivals", Dispatch: "dispatches"}
 
 
 class Transaction:
+    """Lists have the oldest record first."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
 
     def arrival(self, id: str) -> Arrival | None:
-        row = self._execute("SELECT record FROM arrivals WHERE id = ?", (id,)).fetchone()
-        return Arrival.model_validate_json(row[0]) if row else None
+        return next(iter(self._select(Arrival, "id", [id])), None)
 
     def arrivals(self, *states: State) -> list[Arrival]:
-        """Those in any of these states, or else all. The oldest comes first."""
-        return [Arrival.model_validate_json(row) for row in self._records("arrivals", states)]
+        """Those in any of these states, or else all."""
+        return self._select(Arrival, "state", states or list(State))
+
+    def arrivals_of(self, identity: Identity) -> list[Arrival]:
+        """Of this series. There are several if it came into several inboxes."""
+        return self._of_series(Arrival, identity)
 
     def dispatch(self, id: str) -> Dispatch | None:
-        row = self._execute("SELECT record FROM dispatches WHERE id = ?", (id,)).fetchone()
-        return Dispatch.model_validate_json(row[0]) if row else None
+        return next(iter(self._select(Dispatch, "id", [id])), None)
 
     def dispatches(self, *states: State) -> list[Dispatch]:
-        return [Dispatch.model_validate_json(row) for row in self._records("dispatches", states)]
+        return self._select(Dispatch, "state", states or list(State))
 
     def dispatches_for(self, identity: Identity) -> list[Dispatch]:
         """Of contours on this series."""
-        query = "SELECT record FROM dispatches WHERE series_uid = ? AND series_uid != ''"
-        rows = self._execute(f"{query} ORDER BY rowid", (identity.series_uid,))
-        found = (Dispatch.model_validate_json(record) for (record,) in rows)
-        return [each for each in found if each.identity.patient == identity.patient]
+        return self._of_series(Dispatch, identity)
 
-    def put_arrival(self, arrival: Arrival) -> Arrival:
+    def put(self, record: Record) -> Record:
         self._execute(
-            "INSERT INTO arrivals VALUES (?1, ?2, ?3)"
-            " ON CONFLICT (id) DO UPDATE SET state = ?2, record = ?3",
-            (arrival.id, arrival.state, arrival.model_dump_json()),
+            f"INSERT INTO {TABLE_OF[type(record)]} VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+            " SET state = excluded.state, series_uid = excluded.series_uid,"
+            " record = excluded.record",
+            (record.id, record.state, record.identity.series_uid, record.model_dump_json()),
         )
-        return arrival
-
-    def put_dispatch(self, dispatch: Dispatch) -> Dispatch:
-        self._execute(
-            "INSERT INTO dispatches VALUES (?1, ?2, ?3, ?4)"
-            " ON CONFLICT (id) DO UPDATE SET state = ?2, series_uid = ?3, record = ?4",
-            (dispatch.id, dispatch.state, dispatch.identity.series_uid, dispatch.model_dump_json()),
-        )
-        return dispatch
+        return record
 
     def delete_dispatch(self, id: str) -> None:
         self._execute("DELETE FROM dispatches WHERE id = ?", (id,))
@@ -198,11 +204,15 @@ class Transaction:
     def forget_images(self, arrival_id: str) -> None:
         self._execute("DELETE FROM confirmed_images WHERE arrival = ?", (arrival_id,))
 
-    def _records(self, table: str, states: tuple[State, ...]) -> list[str]:
-        states = states or tuple(State)
-        marks = ", ".join("?" * len(states))
-        query = f"SELECT record FROM {table} WHERE state IN ({marks}) ORDER BY rowid"
-        return [record for (record,) in self._execute(query, states)]
+    def _select(self, kind: type[Record], column: str, values: Sequence[str]) -> list[Record]:
+        marks = ", ".join("?" * len(values))
+        query = f"SELECT record FROM {TABLE_OF[kind]} WHERE {column} IN ({marks}) ORDER BY rowid"
+        return [kind.model_validate_json(record) for (record,) in self._execute(query, values)]
+
+    def _of_series(self, kind: type[Record], identity: Identity) -> list[Record]:
+        uid = identity.series_uid
+        found = self._select(kind, "series_uid", [uid]) if uid else []
+        return [each for each in found if each.identity.patient.key == identity.patient.key]
 
 
 class Ledger:
@@ -262,8 +272,8 @@ def _create_tables(connection: sqlite3.Connection) -> None:
     connection.execute("BEGIN IMMEDIATE")
     for table in TABLES:
         connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
-    for table, columns in INDEXES.items():
-        for column in columns:
+    for table in ("arrivals", "dispatches"):
+        for column in ("state", "series_uid"):
             connection.execute(f"CREATE INDEX IF NOT EXISTS {table}_{column} ON {table} ({column})")
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     connection.execute("COMMIT")

@@ -1,23 +1,19 @@
 """Receiving scans and sending results over the DICOM network."""
 
-import os
+import json
 import signal
 import sys
+import threading
 from argparse import Namespace
 from contextlib import closing, suppress
-from itertools import count
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from uqviewer.errors import UQViewerError
 from uqviewer_app.commands.contouring import account_of, add_result, add_site, segmenter_for
 from uqviewer_app.commands.options import AddCommand
 
 if TYPE_CHECKING:
-    from uqviewer.api import Segmenter
-    from uqviewer.exchange.arrivals import Arrival
-    from uqviewer.network_settings import Destination
+    from uqviewer.exchange.service_log import Notice
     from uqviewer.settings import Site
 
 TO_HELP = "a destination of the site settings, or AE@HOST:PORT"
@@ -47,98 +43,111 @@ def declare(add: AddCommand) -> None:
     add_site(command)
     command.set_defaults(run=send)
 
+    command = add("echo", help="check that another system answers over DICOM (C-ECHO)")
+    command.add_argument("--to", metavar="DEST", help=TO_HELP)
+    command.add_argument("--ae-title", metavar="AE", help="our own (default: UQVIEWER)")
+    add_site(command)
+    command.set_defaults(run=echo)
+
+    command = add("arrivals", help="list what has arrived over DICOM, or decide about one")
+    choice = command.add_mutually_exclusive_group()
+    choice.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    choice.add_argument(
+        "--release", metavar="ID", help="take a held series as whole, or send its held result"
+    )
+    choice.add_argument("--retry", metavar="ID", help="start again on a failed or cancelled one")
+    choice.add_argument("--cancel", metavar="ID", help="stop contouring or sending one")
+    command.set_defaults(run=arrivals)
+
 
 def send(options: Namespace) -> None:
+    from uqviewer.imaging.counting import printable
+    from uqviewer.workflows.send import send
+
+    send(
+        options.paths,
+        options.to,
+        site=_site(options),
+        report=lambda receipt: print(f"{printable(receipt.name)}: {receipt.answer}", flush=True),
+    )
+
+
+def echo(options: Namespace) -> None:
+    from uqviewer.exchange.sending import echo
+
     site = _site(options)
-    _deliver(options.paths, site.destination(options.to), site)
+    destination = site.destination(options.to)
+    echo(destination, site.ae_title, site.tls)
+    print(f"{destination.title} answered.")
 
 
 def receive(options: Namespace) -> None:
-    from uqviewer.exchange.arrivals import Notice
-    from uqviewer.exchange.receiving import Receiver
-    from uqviewer.formats.kinds import Format
-    from uqviewer.formats.output import require_room
+    from uqviewer.exchange.courier import Courier
+    from uqviewer.exchange.outbox import Outbox
+    from uqviewer.exchange.service_log import ServiceLog
+    from uqviewer.workflows.arrival_results import ResultFolders
+    from uqviewer.workflows.arrivals import ArrivalService
+    from uqviewer.workflows.first_result import FirstResult
 
-    require_room(options.out, [], overwrite=False)
-    options.format = [Format.named(name) for name in options.format or ["rtstruct"]]
     site, segmenter = _site(options), segmenter_for(options)
     destination = site.destination(options.to) if options.to else None
-    if destination and set(options.format) == {Format.NIFTI}:
-        raise UQViewerError("Only DICOM can be sent; add rtstruct or seg to --format.")
-    heard: SimpleQueue[Arrival | Notice] = SimpleQueue()
+    folders = ResultFolders(
+        segmenter.configuration,
+        segmenter.sampling,
+        segmenter.segment,
+        options.out,
+        options.format or ["rtstruct"],
+        options.maps,
+    )
+    outbox, first, is_listening = Outbox(), FirstResult(), threading.Event()
+
+    def report(notice: "Notice") -> None:
+        first.hear(notice)
+        if is_listening.is_set():
+            _print(notice)
+
     # A service manager stops a program with SIGTERM.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with closing(Receiver(site, segmenter.model.settings.input, heard.put)) as receiver:
+    service = ArrivalService(site, folders, report, destination, queued=lambda: courier.wake())
+    with closing(service):
         segmenter.predictor  # noqa: B018 (loaded now, so that the first scan need not wait)
-        print(f"Listening as {receiver.title}; images go to {receiver.inbox.folder}.", flush=True)
-        while True:
-            # On Windows, Ctrl+C does not end a wait that has no timeout.
-            with suppress(Empty):
-                news = heard.get(timeout=1)
-                if isinstance(news, Notice):
-                    print(news.text, file=sys.stderr if news.is_fault else sys.stdout, flush=True)
-                    continue
-                try:
-                    if _contour(news, segmenter, site, destination, options) and options.once:
-                        return
-                except (UQViewerError, MemoryError) as error:
-                    if options.once:
-                        raise
-                    reason = str(error) if isinstance(error, UQViewerError) else "Out of memory."
-                    print(f"Series {news.series.id}: {reason}", file=sys.stderr, flush=True)
+        print(f"Listening as {service.receiver.title}; images go to {service.inbox}.", flush=True)
+        is_listening.set()
+        with closing(Courier(outbox, site, ServiceLog(outbox.ledger, report))) as courier:
+            service.run(until=lambda: bool(options.once and first.arrival))
+            first.wait()
 
 
-def _contour(
-    arrival: "Arrival",
-    segmenter: "Segmenter",
-    site: "Site",
-    destination: "Destination | None",
-    options: Namespace,
-) -> bool:
-    """Returns whether there is a result."""
-    from uqviewer.exchange.sending import reason_to_hold
-    from uqviewer.formats.output import safe_name
-    from uqviewer.selection.companions import load_scan
+def _print(notice: "Notice") -> None:
+    from uqviewer.workflows.arrival_progress import Contoured
 
-    result = segmenter.segment(
-        load_scan(arrival.study, arrival.series, segmenter.model.settings.input)
-    )
-    if arrival.is_outdated:
-        print(f"More images came for series {arrival.series.id}; waiting for the rest.", flush=True)
-        return False
-    # Folder names reach the log, so they name no patient.
-    stem = f"{arrival.study.path.name[:8]}-series-{safe_name(arrival.series.id)}"
-    places = (options.out / (stem if n == 1 else f"{stem}-again-{n}") for n in count(1))
-    folder = next(place for place in places if not os.path.lexists(place))
-    result.save(folder, formats=options.format, maps=options.maps, site=site)
-    print(
-        f"Series {arrival.series.id} is contoured in {folder}.",
-        account_of(result),
-        sep="\n",
-        flush=True,
-    )
-    if destination:
-        if reason := reason_to_hold(result.prediction, result.assessment.verdict):
-            raise UQViewerError(
-                f"The result was not sent, because {reason}, as when a series lacks slices; "
-                f"review it, or pass it on with `uqviewer send {folder}`."
-            )
-        _deliver([folder], destination, site)
-    return True
+    lines = [notice.line]
+    if isinstance(notice, Contoured) and notice.outcome and notice.outcome.result:
+        lines.append(account_of(notice.outcome.result))
+    # The log has it too, and a reader that has gone must not stop the service.
+    with suppress(OSError):
+        print(*lines, sep="\n", file=sys.stderr if notice.is_fault else sys.stdout, flush=True)
 
 
-def _deliver(paths: list[Path], destination: "Destination", site: "Site") -> None:
-    from uqviewer.exchange import sending
-    from uqviewer.imaging.counting import counted, printable
+def arrivals(options: Namespace) -> None:
+    from uqviewer.workflows import arrival_decisions as decisions
+    from uqviewer.workflows.arrival_list import list_entries
 
-    receipts = sending.send(sending.dicom_files(paths), destination, site.ae_title)
-    for receipt in receipts:
-        print(f"{printable(receipt.name)}: {receipt.status}", flush=True)
-    if failed := [receipt for receipt in receipts if not receipt.stored]:
-        raise UQViewerError(
-            f"{destination.title} did not store {len(failed)} of {counted(len(receipts), 'file')}: "
-            f"{failed[0].status}; mend that and send again."
-        )
+    for decide in (decisions.release, decisions.retry, decisions.cancel):
+        if (id := getattr(options, decide.__name__)) is not None:
+            print(decide(id))
+            return
+    entries = list_entries()
+    if options.json:
+        print(json.dumps([entry.as_record() for entry in entries], indent=2))
+    elif not entries:
+        print("Nothing has arrived, and nothing is waiting to be sent.")
+    else:
+        rows = [["Id", "Time", "Sender", "What", "State", "Why"]]
+        rows += [[e.id, e.time_text, e.sender, e.what, e.state, e.reason] for e in entries]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _site(options: Namespace) -> "Site":

@@ -9,6 +9,7 @@ from uqviewer.formats.kinds import Format
 from uqviewer.network_settings import Destination
 from uqviewer.settings import Site
 from uqviewer.triage.verdict import Level
+from uqviewer.workflows.configuration import configure
 from uqviewer_app import wording
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.sheet import Sheet
@@ -40,7 +41,7 @@ class SendSheet(Sheet):
         job.idle.connect(self._refresh)
 
         def ask_for_settings() -> None:
-            SiteSheet(self, self._site, export.structures).saved.connect(self._take_site)
+            SiteSheet(self, self._site, configure().model.settings).saved.connect(self._take_site)
 
         identity, remarks = export.scan.identity, export.remarks
         approval = f"Approved by {remarks.approval[0]}" if remarks.approval else "Not approved"
