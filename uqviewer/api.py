@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import choose_regions
+from uqviewer.exchange.importing import imported_labels
 from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.dose import open_dose
@@ -160,20 +160,19 @@ def read_labels(
     path: PathLike,
     scan: Scan,
     *,
-    names: Mapping[str, str] | None = None,
+    names: Mapping[str, str | Sequence[str]] | None = None,
     model: Models = None,
     site: Site | None = None,
     by_position: bool = False,
 ) -> tuple[Labels, list[str]]:
     """Existing contours on the scan's grid, and sentences on what was cut or left out.
 
-    `names` gives, for any structure, the name or number of its region in the file.
+    `names` gives, for any structure, the name or number of its region in the file, or of
+    several that are to be joined.
     """
     in_use, site = model_in_use(model, site)
     contours, structures = open_contours(path), in_use.settings.structures
-    contours.require_same_patient(scan)
-    chosen = choose_regions(contours, structures, site, names or {})
-    return contours.labels(scan, chosen, by_position)
+    return imported_labels(contours, scan, structures, site, names or {}, by_position)
 
 
 def export_labels(

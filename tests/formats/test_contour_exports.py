@@ -198,7 +198,9 @@ def test_a_huge_contour_is_implicit_vr_with_short_decimals(tmp_path):
     ],
 )
 def test_accented_names_and_a_sites_styles_survive(tmp_path, name, patient, roi, characters):
-    scan = dicom_scan(tmp_path / "images", GRID, PatientName=patient)
+    scan = dicom_scan(
+        tmp_path / "images", GRID, PatientName=patient, SpecificCharacterSet=characters
+    )
     site = Site(structures={"bladder": {"name": roi, "colour": "#00ff00", "type": "avoidance"}})
     path = save(tmp_path / name, scan, awkward_labels(GRID.shape), site=site)
     dump = subprocess.check_output(["dcmdump", "+U8", path], text=True)

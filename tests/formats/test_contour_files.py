@@ -143,15 +143,16 @@ def test_a_mask_is_placed_by_its_affine_in_all_48_orders_even_when_cropped(tmp_p
         nibabel.save(whole.slicer[1:, 2:, 1:7].as_reoriented(order), tmp_path / "a.nii")
         labels, notes = api.read_labels(tmp_path / "a.nii", scan)
         assert np.array_equal(labels, LABELS)
-        assert notes == []
+        assert notes[1:] == []
 
 
 def test_a_mask_that_reaches_past_the_scan_is_cut_and_counted(tmp_path, scan):
     nibabel.save(as_nibabel(LABELS, GRID.part((-3, 0, 12), GRID.shape)), tmp_path / "a.nii")
     labels, notes = api.read_labels(tmp_path / "a.nii", scan)
     assert np.array_equal(labels, np.pad(LABELS[3:, :, :12], ((0, 3), (0, 0), (12, 0))))
-    assert notes == [
-        f"Label {n}: cut {cut} voxels outside the scan." for n, cut in ((1, 102), (3, 6))
+    assert notes[1:] == [
+        *(f"Label {n}: cut {cut} voxels outside the scan." for n, cut in ((1, 102), (3, 6))),
+        "Label 3 is empty.",
     ]
 
 
@@ -161,7 +162,7 @@ def test_a_label_map_on_another_grid_is_taken_only_if_it_covers_the_same_field(t
     nibabel.save(as_nibabel(doubled, Grid.from_affine(doubled.shape, fine)), tmp_path / "a.nii")
     labels, notes = api.read_labels(tmp_path / "a.nii", scan)
     assert np.array_equal(labels, LABELS)
-    assert "resampled" in notes[0]
+    assert "resampled" in notes[1]
     nibabel.save(as_nibabel(LABELS, GRID.part((1.3, 0.3, 0), GRID.shape)), tmp_path / "b.nii")
     with pytest.raises(PlaceInDoubt, match="names no patient"):
         api.read_labels(tmp_path / "b.nii", scan)
@@ -194,7 +195,7 @@ def test_an_empty_label_map_and_a_scan_are_no_contours(tmp_path, scan):
     nibabel.save(as_nibabel(LABELS * 0, GRID), tmp_path / "empty.nii")
     nibabel.save(as_nibabel(scan.voxels, GRID), tmp_path / "scan.nii")
     for path, reason in (
-        (tmp_path / "empty.nii", "None of the model's structures"),
+        (tmp_path / "empty.nii", "is empty"),
         (tmp_path / "scan.nii", "not a label map"),
         (tmp_path / "images" / "1-000.dcm", "holds no contours"),
         (tmp_path / "images", "must hold one file of contours"),

@@ -76,7 +76,7 @@ def test_echoes_become_separate_volumes_with_their_own_contrast(tmp_path):
 
 def test_repeats_with_an_image_missing_are_refused(tmp_path):
     write_series(tmp_path / "a", VOXELS, GRID, SeriesInstanceUID="1.9")[0].unlink()
-    write_series(tmp_path / "b", VOXELS, GRID, SeriesInstanceUID="1.9")
+    write_series(tmp_path / "b", VOXELS + 1, GRID, SeriesInstanceUID="1.9")
     with pytest.raises(UQViewerError, match="missing or doubled"):
         load_only(tmp_path)
 

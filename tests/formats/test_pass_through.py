@@ -101,7 +101,7 @@ def test_coordinates_and_attributes_stay_and_references_are_this_scans(tmp_path,
     referred = [
         e.value for r in written.ROIContourSequence for e in r.iterall() if e.tag == 0x81155
     ]
-    assert referred == [image.instance_uid for image in scan.dicom.images[2:4]]
+    assert referred == [scan.dicom.images[n].instance_uid for n in (2, 3, 2)]
     assert dciodvfy_errors(out) == []
     for before, after in zip(layers, layers_in(out, scan), strict=True):
         assert np.array_equal(before.patch.mask, after.patch.mask)

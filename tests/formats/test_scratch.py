@@ -11,7 +11,7 @@ import pytest
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import staged
-from uqviewer.formats.scratch import remove_stale, scratch_folder
+from uqviewer.formats.scratch import files_under, remove_stale, scratch_folder
 
 EXPORTING = """
 import sys, pathlib
@@ -71,6 +71,19 @@ def test_a_replacement_that_was_killed_halfway_is_finished(tmp_path):
     export(tmp_path)
     assert sorted(p.name for p in tmp_path.iterdir()) == ["next.dcm", "result.json"]
     assert (tmp_path / "result.json").read_text() == "new"
+
+
+def test_files_in_subfolders_are_replaced_and_retired_with_the_rest(tmp_path):
+    def write(*names):
+        with staged(tmp_path, overwrite=True, retire=["masks/old"]) as scratch:
+            (scratch / "masks").mkdir()
+            for name in names:
+                (scratch / name).write_text(str(len(names)))
+
+    write("masks/old", "masks/kept", "result.json")
+    write("masks/kept", "result.json")
+    assert sorted(files_under(tmp_path)) == ["masks/kept", "result.json"]
+    assert (tmp_path / "masks" / "kept").read_text() == "2"
 
 
 def test_an_exports_folder_is_not_made_owner_only(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from tests.support.data import as_nibabel
 def dciodvfy_errors(path):
     done = subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace")
     lines = (done.stdout + done.stderr).splitlines()
-    assert {"RTStructureSet", "Segmentation"} & set(lines), lines
+    assert {"RTStructureSet", "Segmentation", "MRImage"} & set(lines), lines
     return [line for line in lines if "Error" in line]
 
 

@@ -1,6 +1,6 @@
 """From a series to NIfTI, and from contours in one format to another."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -8,18 +8,30 @@ from pathlib import Path
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import matched_regions
+from uqviewer.exchange.importing import (
+    Given,
+    match_notes,
+    matched_regions,
+    picked_regions,
+    region_named,
+    regions_called,
+    unclear,
+)
+from uqviewer.formats.contours.pass_through import original_is_on_images
 from uqviewer.formats.contours.regions import (
     MAX_REGIONS,
     Contours,
     Layer,
     Region,
+    Remarks,
     Roi,
     flattened,
     notes_of,
     overlap,
     patches_of,
+    united,
 )
+from uqviewer.formats.contours.sense import nothing_drawn
 from uqviewer.formats.contours.writing import write_contours
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.nifti import write_planes
@@ -36,15 +48,16 @@ from uqviewer.settings import Site
 
 def series_to_nifti(series: Series, path: Path, overwrite: bool = False) -> None:
     """A series of several volumes on one grid becomes a 4D file."""
-    grids = [volume.usable_source().grid for volume in series.volumes]
+    volumes = series.volumes if series.problem else (series,)
+    grids = [volume.usable_source().grid for volume in volumes]
     if not all(map(grids[0].matches, grids)):
         series.usable_source()
-    first = series.volumes[0].load()
+    first = volumes[0].load()
     order = first.to_file_order
 
     def planes() -> Iterator[Array]:
-        for volume in series.volumes:
-            yield from order.apply((first if volume is series.volumes[0] else volume.load()).voxels)
+        for volume in volumes:
+            yield from order.apply((first if volume is volumes[0] else volume.load()).voxels)
 
     with staged(path.parent, overwrite) as scratch:
         write_planes(
@@ -68,31 +81,62 @@ def layers_of(
     scan: Scan,
     structures: Sequence[ModelStructure],
     site: Site,
-    given: Mapping[str, str],
-    only: Sequence[Region] = (),
+    given: Given,
+    only: Sequence[str] = (),
     by_position: bool = False,
-) -> list[Layer]:
-    """Every region, or `only` these. The model's structures get its label values."""
-    regions = tuple(only) or contours.regions
-    if not 0 < len(regions) <= MAX_REGIONS:
+) -> tuple[list[Layer], list[str]]:
+    """Every region, or `only` these, and notes. The model's structures get its label values."""
+    picked = picked_regions(contours, structures, site, given)
+    regions = _selected(contours, structures, site, given, only) if only else contours.regions
+    if not regions:
+        raise nothing_drawn(contours.name)
+    if len(regions) > MAX_REGIONS:
         raise UQViewerError(
-            f"{contours.name} holds {len(regions):,} structures; convert 1 to {MAX_REGIONS}."
+            f"{contours.name} holds {len(regions):,} structures; convert up to {MAX_REGIONS}."
         )
-    matches = matched_regions(replace(contours, regions=regions), structures, site, given)
-    labels = {found[0]: label for label, found in matches.items() if len(found) == 1}
-    # A label map's other values stay as they are, and other names follow the model's.
-    kept = {r: r.number for r in regions if not r.name and 0 < r.number <= MAX_REGIONS}
-    numbers = {r: n for r, n in kept.items() if n not in labels.values()} | labels
-    first = len(structures) + 1 if labels and len(structures) + len(regions) <= MAX_REGIONS else 1
-    free = (number for number in count(first) if number not in numbers.values())
+    matches = matched_regions(contours, structures, site, given)
+    kept = {label: [r for r in found if r in regions] for label, found in matches.items()}
+    groups = {n: found for n, found in kept.items() if len(found) == 1 or (found and n in picked)}
+    taken_as = {region: structures[n - 1].name for n, found in groups.items() for region in found}
+    patches = dict(
+        zip(regions, contours.patches(scan, regions, by_position, taken_as), strict=True)
+    )
+    notes = match_notes(contours, {n: groups[n] for n in groups.keys() - picked}, structures)
+
     layers = []
-    for region, patch in zip(regions, contours.patches(scan, regions, by_position), strict=True):
-        number = numbers.get(region) or next(free)
-        roi = Roi(number, region.name, region.colour, region.kind, region.algorithm)
-        if region in labels:
-            roi = styled(roi, structures[number - 1], site)
-        layers.append(Layer(roi, patch))
-    return sorted(layers, key=lambda layer: layer.roi.number)
+    for label, (first, *rest) in groups.items():
+        roi = _roi(first, label, scan)
+        if rest:
+            roi = Roi(label, "")
+        elif contours.named_by_file:
+            roi = replace(roi, name="")
+        patch = united([patches[region] for region in (first, *rest)])
+        layers.append(Layer(styled(roi, structures[label - 1], site), patch))
+    # A label map's other values stay as they are, and other names follow the model's.
+    others = [region for region in regions if region not in taken_as]
+    stay = {
+        r for r in others if not r.name and 0 < r.number <= MAX_REGIONS and r.number not in groups
+    }
+    used = {*groups, *(region.number for region in stay)}
+    start = len(structures) + 1 if groups and len(structures) + len(regions) <= MAX_REGIONS else 1
+    free = (number for number in count(start) if number not in used)
+    for region in others:
+        number = region.number if region in stay else next(free)
+        layers.append(Layer(_roi(region, number, scan), patches[region]))
+    return sorted(layers, key=lambda layer: layer.roi.number), notes + notes_of(patches.values())
+
+
+def without_overlap(layers: Sequence[Layer], scan: Scan) -> tuple[list[Layer], list[str]]:
+    """The smaller structure keeps a shared voxel. Also notes on what the others lost."""
+    by_size = sorted(layers, key=lambda layer: layer.patch.boxed.count)
+    labels, notes = flattened(by_size, scan.grid.shape)
+    patches = patches_of(labels, (layer.roi.number for layer in layers))
+    return [
+        layer
+        if patch.boxed == layer.patch.boxed
+        else Layer(replace(layer.roi, original=b""), patch)
+        for layer, patch in zip(layers, patches, strict=True)
+    ], notes
 
 
 def save_layers(
@@ -100,23 +144,48 @@ def save_layers(
     kind: Format,
     scan: Scan,
     layers: Sequence[Layer],
-    contours: Contours,
-    flatten: bool = False,
+    remarks: Remarks,
     overwrite: bool = False,
 ) -> list[str]:
-    """Returns notes for the user. With `flatten`, the smaller structure keeps a shared voxel."""
-    notes = notes_of(layer.patch for layer in layers)
-    if flatten:
-        by_size = sorted(layers, key=lambda layer: np.count_nonzero(layer.patch.mask))
-        labels, lost = flattened(by_size, scan.grid.shape)
-        patches = patches_of(labels, (layer.roi.number for layer in layers))
-        layers = [Layer(layer.roi, patch) for layer, patch in zip(layers, patches, strict=True)]
-        notes += lost
-    elif kind is Format.NIFTI and overlap([layer.patch for layer in layers]):
+    """Returns notes for the user."""
+    with staged(path.parent, overwrite) as scratch:
+        notes = write_contours(scratch / path.name, kind, scan, layers, remarks)
+    if kind is Format.NIFTI and overlap([layer.patch for layer in layers]):
         notes.append(
             "The structures overlap, so the file has one volume for each; "
             "--flatten or --only gives a 3D label map."
         )
-    with staged(path.parent, overwrite) as scratch:
-        write_contours(scratch / path.name, kind, scan, layers, contours.remarks)
     return notes
+
+
+def _selected(
+    contours: Contours,
+    structures: Sequence[ModelStructure],
+    site: Site,
+    given: Given,
+    only: Sequence[str],
+) -> tuple[Region, ...]:
+    """Each is a region's name or number, or any name of one of the model's structures."""
+    names = [structure.name for structure in structures]
+    picked = picked_regions(contours, structures, site, given)
+    matches = matched_regions(contours, structures, site, given)
+    regions = []
+    for typed in only:
+        name = site.structure_named(typed, names)
+        label = names.index(name) + 1 if name else 0
+        if picked.get(label):
+            regions += picked[label]
+        elif regions_called(contours, typed) or not matches.get(label):
+            regions.append(region_named(contours, typed))
+        elif len(matches[label]) > 1:
+            raise unclear(contours, matches[label], names[label - 1])
+        else:
+            regions += matches[label]
+    return tuple(dict.fromkeys(regions))
+
+
+def _roi(region: Region, number: int, scan: Scan) -> Roi:
+    """Contours that were drawn on other slices are converted onto the scan's."""
+    stays = region.original and original_is_on_images(region, scan)
+    details = region.colour, region.kind, region.algorithm, region.original if stays else b""
+    return Roi(number, region.name, *details)

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from gzip import BadGzipFile
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -28,7 +29,9 @@ from uqviewer.imaging.scan import Scan
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 REVERSE_AXES = [2, 1, 0, 3]
-MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+#: By the low three bits of xyzt_units: metres and micrometres.
+MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+GZIP_START = b"\x1f\x8b"
 MAX_VOLUMES = 1000
 LABEL_INTENT = 1002
 UNCERTAINTY_INTENT_NAME = b"uncertainty"
@@ -36,10 +39,8 @@ PLACEMENT_FIELDS = (
     *("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
     *("sform_code", "srow_x", "srow_y", "srow_z", "pixdim", "xyzt_units"),
 )
-DAMAGE: tuple[Any, ...] = (
-    *(HeaderDataError, WrapStructError, OSError, EOFError, KeyError, ValueError, OverflowError),
-    *(zlib.error, isal_zlib.error, zipfile.BadZipFile),
-)
+HEADER_FAULTS = (HeaderDataError, WrapStructError, KeyError, ValueError, OverflowError)
+CHECK_FAULTS: tuple[Any, ...] = (zlib.error, isal_zlib.error, zipfile.BadZipFile, BadGzipFile)
 _open_gzip: Callable[..., IO[bytes]] = igzip.open
 
 
@@ -60,8 +61,8 @@ def nifti_sources(file: File) -> list[Source]:
     return _sources(file, _read_header(file))
 
 
-def nifti_comments(file: File) -> list[bytes]:
-    return [each.content for each in _read_header(file).extensions if each.get_code() == 6]
+def nifti_extensions(file: File) -> list[bytes]:
+    return [each.content for each in _read_header(file).extensions]
 
 
 def write_nifti(
@@ -137,11 +138,16 @@ def _new_header(grid: Grid, dtype: DTypeLike, volumes: int, like: bytes) -> Nift
 
 def _read_header(file: File) -> Nifti1Header:
     with _opened(file) as stream:
-        second_version = Nifti2Header.may_contain_header(stream.read(Nifti2Header.sizeof_hdr))
+        start = stream.read(Nifti2Header.sizeof_hdr)
+        second_version = Nifti2Header.may_contain_header(start)
+        if len(start) < Nifti1Header.sizeof_hdr:
+            raise EOFError
+        if not (second_version or Nifti1Header.may_contain_header(start)):
+            raise UQViewerError(f"{file.name} does not start as a NIfTI file does; check its name.")
         stream.seek(0)
         header = (Nifti2Header if second_version else Nifti1Header).from_fileobj(stream)
         # These raise for values that no whole file has.
-        header.get_slope_inter(), header.get_xyzt_units(), header.get_best_affine()
+        header.get_slope_inter(), header.get_best_affine()
     return cast(Nifti1Header, header)
 
 
@@ -171,7 +177,7 @@ def _grid_of(header: Nifti1Header, name: str) -> Grid:
             "convert it again from the DICOM files."
         )
     affine = RAS_TO_LPS @ header.get_best_affine()[:, REVERSE_AXES]
-    affine[:3] *= MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
+    affine[:3] *= MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
     grid = Grid.from_affine(header.get_data_shape()[2::-1], affine)
     if header["sform_code"] and header["qform_code"] and not _forms_point_alike(header):
         raise UQViewerError(
@@ -204,7 +210,9 @@ def _raw_planes(file: File, header: Nifti1Header, wanted: range) -> Iterator[Arr
     with _opened(file) as stream:
         stream.seek((header.get_data_offset() or header.single_vox_offset) + wanted.start * size)
         for _ in wanted:
-            yield np.frombuffer(stream.read(size), dtype).reshape(rows, columns)
+            if len(content := stream.read(size)) < size:
+                raise EOFError
+            yield np.frombuffer(content, dtype).reshape(rows, columns)
         # gzip and zip verify their checksums only on reaching the end.
         while len(wanted) >= slices and stream.read(2**22):
             pass
@@ -218,10 +226,19 @@ def _is_gzipped(name: str) -> bool:
 def _opened(file: File) -> Iterator[IO[bytes]]:
     try:
         with file.open() as stream:
-            yield _open_gzip(stream) if _is_gzipped(file.name) else stream
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise unreadable(file, error) from error
-    except DAMAGE as error:
+            # Browsers unpack a download and keep its name, and people rename files.
+            is_packed = stream.read(len(GZIP_START)) == GZIP_START
+            stream.seek(0)
+            yield _open_gzip(stream) if is_packed else stream
+    except EOFError as error:
+        raise UQViewerError(f"{file.name} is truncated; copy or export it again.") from error
+    except CHECK_FAULTS as error:
         raise UQViewerError(
-            f"{file.name} is truncated, damaged or not NIfTI; copy or export it again."
+            f"{file.name} is damaged: its compressed data fail their check; copy it again."
+        ) from error
+    except OSError as error:
+        raise unreadable(file, error) from error
+    except HEADER_FAULTS as error:
+        raise UQViewerError(
+            f"The header of {file.name} is not valid NIfTI ({error}); export it again."
         ) from error

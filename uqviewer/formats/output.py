@@ -3,12 +3,15 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from uqviewer.errors import UQViewerError, os_reason
-from uqviewer.formats.scratch import NEW, OLD, scratch_folder
+from uqviewer.formats.scratch import NEW, OLD, files_under, scratch_folder
+
+RETRY_SECONDS = (0.05, 0.15, 0.4, 1.0)
 
 
 def require_room(folder: Path, names: Sequence[str], overwrite: bool) -> None:
@@ -47,10 +50,11 @@ def flush_to_disk(path: Path) -> None:
 def staged(folder: Path, overwrite: bool = False, retire: Sequence[str] = ()) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into `folder` only if the block succeeds.
 
-    Files named in `retire` belong to what is being replaced, and go with it.
+    Files named in `retire` belong to what is being replaced, and go with it. Files, and those
+    names, may lie in folders of their own, such as "structures/CTV.nii.gz".
     """
     require_room(folder, retire, overwrite)
-    created = [place for place in (folder, *folder.parents) if not os.path.lexists(place)]
+    created = _missing(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with scratch_folder(folder) as scratch:
@@ -59,13 +63,18 @@ def staged(folder: Path, overwrite: bool = False, retire: Sequence[str] = ()) ->
             old.mkdir()
             yield new
             # Programs take a summary as the sign that the rest is there, so it comes last.
-            names = sorted((f.name for f in new.iterdir()), key=lambda n: (n.endswith(".json"), n))
+            names = sorted(files_under(new), key=lambda name: (name.endswith(".json"), name))
             require_room(folder, [*names, *retire], overwrite)
             for name in names:
                 flush_to_disk(new / name)
             # One file replaces another in a single step; of several, the old are first set aside.
             earlier = dict.fromkeys([*names[::-1], *retire]) if retire or len(names) > 1 else ()
             moves = [(folder / n, old / n) for n in earlier if os.path.lexists(folder / n)]
+            for name in names:
+                created[:0] = _missing((folder / name).parent)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            for _, aside in moves:
+                aside.parent.mkdir(parents=True, exist_ok=True)
             _move_all(moves + [(new / name, folder / name) for name in names])
             created.clear()
         # Some network drives cannot flush a folder, and the files are whole regardless.
@@ -77,6 +86,11 @@ def staged(folder: Path, overwrite: bool = False, retire: Sequence[str] = ()) ->
         for place in created:
             with suppress(OSError):
                 place.rmdir()
+
+
+def _missing(folder: Path) -> list[Path]:
+    """The folder and those above it that do not exist yet, the deepest first."""
+    return [place for place in (folder, *folder.parents) if not os.path.lexists(place)]
 
 
 def _is_writable(folder: Path) -> bool:
@@ -94,12 +108,30 @@ def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
     done = []
     try:
         for source, target in moves:
-            source.replace(target)
+            _move(source, target)
             done.append((source, target))
     except BaseException:
         for source, target in reversed(done):
             target.replace(source)
         raise
+
+
+def _move(source: Path, target: Path) -> None:
+    """Windows moves no file that is open, and virus scanners open each new one for a moment."""
+    for wait_s in RETRY_SECONDS if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait_s)
+    try:
+        source.replace(target)
+    except PermissionError as error:
+        if sys.platform != "win32":
+            raise
+        raise UQViewerError(
+            f"Cannot replace {target.name}, which is read-only or open in another program; "
+            "close it there, or choose another name."
+        ) from error
 
 
 def _unwritable(folder: Path, reason: str) -> UQViewerError:

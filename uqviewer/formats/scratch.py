@@ -66,6 +66,11 @@ def remove_stale() -> None:
     removing.join(PATIENCE_SECONDS)
 
 
+def files_under(folder: Path) -> list[str]:
+    """Their paths within the folder."""
+    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+
+
 def _remove_noted() -> None:
     with suppress(OSError):
         for note in list(_notes_folder().iterdir()):
@@ -98,10 +103,10 @@ def _remove_if_stale(folder: Path) -> None:
 
 def _finish_replacing(folder: Path) -> None:
     """An export killed after it set old files aside has whole new ones, which take their place."""
-    if any(folder.glob(f"{OLD}/*")):
-        for file in list(folder.glob(f"{NEW}/*")):
-            if not os.path.lexists(target := folder.parent / file.name):
-                file.rename(target)
+    if files_under(folder / OLD):
+        for name in files_under(folder / NEW):
+            if not os.path.lexists(target := folder.parent / name):
+                (folder / NEW / name).rename(target)
 
 
 def _forget(folder: Path, note: Path) -> None:

@@ -17,6 +17,8 @@ from uqviewer.imaging.scan import Acquisition, Identity, Scan, stack_planes
 
 # Contrasts of files that were made from a scan, and are not one.
 LABEL_MAP, UNCERTAINTY_MAP = "label map", "uncertainty map"
+# Labels that were saved with a scale factor, or as single floats, come back this near to whole.
+LABEL_TOLERANCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class Series:
     contour_files: tuple[File, ...] = field(default=(), repr=False)
     #: The files of an RTDOSE series.
     dose_files: tuple[File, ...] = field(default=(), repr=False)
+
+    #: An image that is filed with a series and is no part of its volume, such as a localizer.
+    is_stray: bool = False
 
     @property
     def grid(self) -> Grid | None:
@@ -90,7 +95,7 @@ class Series:
 
     def preview(self) -> tuple[Array, tuple[float, float]]:
         """The middle stored slice, head or front upwards, and its height and width in mm."""
-        source = self.volumes[0].usable_source()
+        source = (self.volumes[0] if self.problem else self).usable_source()
         middle = source.grid.shape[0] // 2
         one = source.grid.part((middle, 0, 0), (1, *source.grid.shape[1:]))
         voxels, grid, back = stack_planes(source.planes(range(middle, middle + 1)), one)
@@ -139,6 +144,8 @@ def assemble(volumes: Sequence[Series], id: str, path: str) -> Series:
     if len(volumes) == 1:
         return named(volumes[0], id)
     parts = tuple(named(volume, f"{id}.{n}") for n, volume in enumerate(volumes, start=1))
+    if len(proper := [part for part in parts if not part.is_stray]) == 1:
+        return replace(named(proper[0], id), parts=parts)
     planes = {part.plane for part in parts}
     return replace(
         named(parts[0], id),
@@ -171,10 +178,26 @@ def series_of_file(file: File, sources: Iterable[Source], contrast: str = "") ->
     return found
 
 
+def whole_numbers(values: Array) -> Array | None:
+    """The values as labels, or None if they are not. NaN is the background of some programs."""
+    if values.dtype.kind != "f":
+        return values
+    rounded = np.rint(values)
+    with np.errstate(invalid="ignore"):
+        off = np.abs(values - rounded)
+    # Small fractions are no rounding error in an image that has nothing larger.
+    tolerance = LABEL_TOLERANCE if (np.abs(rounded) >= 1).any() else LABEL_TOLERANCE**3
+    if (off > tolerance).any() or np.isinf(values).any():
+        return None
+    rounded[np.isnan(rounded)] = 0
+    return rounded
+
+
 def _looks_like_image(plane: Array) -> bool:
     """Labels are whole numbers, and either few or in flat patches."""
-    drawn = plane[plane != 0]
-    if (drawn != np.rint(drawn)).any():
+    labels = whole_numbers(plane)
+    if labels is None:
         return True
+    drawn = labels[labels != 0]
     changes = np.count_nonzero(drawn[1:] != drawn[:-1])
     return bool(changes > len(drawn) / 4 and len(np.unique(drawn)) > 16)

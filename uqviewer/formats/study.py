@@ -61,12 +61,10 @@ def _list(path: Path, progress: Progress) -> list[list[Series]]:
     if path.is_file() and is_zip(path):
         return _among(files_in_zip(path), f"zip {path}", progress)
     entry = HeaderReader().read(file) if path.is_file() else None
+    if entry and entry.damaged:
+        raise UQViewerError(damaged_message(file, entry.fault))
     if entry is None or entry.header is None:
-        raise UQViewerError(
-            f"The file {path} is not {KINDS}, or is truncated; open a DICOM folder or an image."
-        )
-    if entry.damaged:
-        raise UQViewerError(damaged_message(file))
+        raise UQViewerError(f"The file {path} is not {KINDS}; open a DICOM folder or an image.")
     siblings = [f for f in files_in_folder(path.parent, deep=False) if f.name != path.name]
     file = File(f"{path.parent}{os.sep}{path.name}")
     return dicom_volumes(_reported([file, *siblings], progress), only=entry.header.series_key)

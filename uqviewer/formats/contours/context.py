@@ -11,6 +11,7 @@ from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import UID, generate_uid
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.characters import choose_character_set
 from uqviewer.formats.contours.regions import Remarks
 from uqviewer.formats.dicom.values import text
 from uqviewer.imaging.provenance import DicomSource, ImageReference
@@ -20,7 +21,12 @@ NO_FRAME = "lie on other slices than the scan's, and no frame of reference ties 
 SERIES_NUMBER = 900
 MADE_WITH = " Made with: "
 LINKS = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
-OF_THE_IMAGES = ("SeriesInstanceUID", "Modality", "LossyImageCompression")
+COPIED = (
+    *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
+    *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "StudyDescription"),
+    *("AccessionNumber", "ReferringPhysicianName"),
+    *("FrameOfReferenceUID", "PositionReferenceIndicator"),
+)
 # A value that breaks its rule is written empty. Names and IDs are copied whatever they are.
 RULES = {
     "PatientSex": "[MFO]",
@@ -98,36 +104,47 @@ def remarks_in(dataset: Dataset, keyword: str) -> Remarks:
     return Remarks(verdict, (said[3],) if said[3] else (), said[2] or "", provenance=provenance)
 
 
-def save(dataset: Dataset, path: Path, source: DicomSource, remarks: Remarks, syntax: UID) -> None:
-    """As the one object of a new series in the images' study."""
-    for keyword, value in source.attributes.items():
-        if keyword not in OF_THE_IMAGES:
-            setattr(
-                dataset, keyword, value if re.fullmatch(RULES.get(keyword, "(?s).*"), value) else ""
-            )
+def save(
+    dataset: Dataset, path: Path, source: DicomSource, remarks: Remarks, syntax: UID
+) -> list[str]:
+    """As the one object of a new series in the images' study. Returns notes for the user."""
     warning = VERDICT_WORDS.get(remarks.verdict) if remarks.verdict != "in_distribution" else None
+    dataset.update(new_series(", ".join(filter(None, [warning, f"{PRODUCT}, research use"]))))
+    dataset.SOPInstanceUID, dataset.InstanceNumber = generate_uid(None), 1
+    notes = join_study(dataset, source)
+    write_file(dataset, path, syntax)
+    return notes
+
+
+def new_series(series_description: str, number: int = SERIES_NUMBER) -> Dataset:
     date, time = datetime.now().strftime("%Y%m%d %H%M%S").split()
-    dataset.update(
-        item(
-            SOPInstanceUID=generate_uid(None),
-            SeriesInstanceUID=generate_uid(None),
-            SeriesNumber=SERIES_NUMBER,
-            InstanceNumber=1,
-            SeriesDescription=", ".join(filter(None, [warning, f"{PRODUCT}, research use"])),
-            SeriesDate=date,
-            SeriesTime=time,
-            InstanceCreationDate=date,
-            InstanceCreationTime=time,
-            Manufacturer=PRODUCT,
-            ManufacturerModelName=PRODUCT,
-            SoftwareVersions=version("uqviewer"),
+    return item(
+        SeriesInstanceUID=generate_uid(None),
+        SeriesNumber=number,
+        SeriesDescription=series_description,
+        SeriesDate=date,
+        SeriesTime=time,
+        InstanceCreationDate=date,
+        InstanceCreationTime=time,
+        Manufacturer=PRODUCT,
+        ManufacturerModelName=PRODUCT,
+        SoftwareVersions=version("uqviewer"),
+    )
+
+
+def join_study(dataset: Dataset, source: DicomSource) -> list[str]:
+    """Give it the images' patient, study, frame of reference and character set."""
+    copied = {keyword: source.attributes.get(keyword, "") for keyword in COPIED}
+    declared = source.attributes.get("SpecificCharacterSet", "")
+    notes = choose_character_set(dataset, declared, "".join(copied.values()))
+    for keyword, value in copied.items():
+        setattr(
+            dataset, keyword, value if re.fullmatch(RULES.get(keyword, "(?s).*"), value) else ""
         )
-    )
-    words = "".join(
-        str(e.value) for e in dataset.iterall() if e.VR in ("PN", "LO", "SH", "ST", "LT")
-    )
-    # Older planning systems know only Latin-1.
-    dataset.SpecificCharacterSet = "ISO_IR 100" if max(words) <= "\xff" else "ISO_IR 192"
+    return notes
+
+
+def write_file(dataset: Dataset, path: Path, syntax: UID) -> None:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = syntax
     dataset.save_as(path, enforce_file_format=True)

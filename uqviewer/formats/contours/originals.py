@@ -12,7 +12,7 @@ import pydicom
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from uqviewer.formats.dicom.values import parse
+from uqviewer.formats.dicom.values import Malformed, parse
 from uqviewer.imaging.arrays import Array
 
 CONTOUR_DATA = 0x30060050
@@ -64,10 +64,23 @@ def contours_in(dataset: Dataset) -> list[Dataset]:
 def coordinate_texts(contour: Dataset) -> list[bytes]:
     """The raw text: pydicom takes twenty times as long to make an object of each number."""
     raw = contour.get_item(CONTOUR_DATA)
-    values = bytes(raw.value or b"").strip(b"\0 ") if raw is not None else b""
+    values = bytes(raw.value or b"").strip(b"\0 \\").replace(b",", b".") if raw is not None else b""
     return values.split(b"\\") if values else []
+
+
+def set_coordinates(contour: Dataset, values: bytes) -> None:
+    """Implicit VR names no type, so finished text can pass as bytes, and far more quickly."""
+    contour.add_new(CONTOUR_DATA, "OB", values + b" " * (len(values) % 2))
 
 
 def points_of(contour: Dataset) -> Array:
     """(point, LPS axis), in millimetres."""
-    return np.array(coordinate_texts(contour), float).reshape(-1, 3)
+    texts = coordinate_texts(contour)
+    if len(texts) % 3:
+        raise Malformed(
+            f"has a contour with {len(texts)} coordinates, where each point needs three"
+        )
+    try:
+        return np.array(texts, float).reshape(-1, 3)
+    except ValueError:
+        raise Malformed("has a contour with a coordinate that is not a number") from None

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.sense import check_mask, nothing_drawn
 from uqviewer.imaging.arrays import Array, Labels, Mask
-from uqviewer.imaging.boxes import Box, bounding_box, inside, is_empty, joined, offset_in
+from uqviewer.imaging.boxes import Box
 from uqviewer.imaging.counting import counted, printable
+from uqviewer.imaging.masks import EMPTY, BoxedMask, masks_of, union
 from uqviewer.imaging.scan import Identity, Scan
 
 AUTOMATIC, SEMIAUTOMATIC, MANUAL = ALGORITHMS = ("AUTOMATIC", "SEMIAUTOMATIC", "MANUAL")
@@ -26,7 +28,7 @@ class PlaceInDoubt(UQViewerError):
 
 
 class Patch(NamedTuple):
-    """A mask that fills a box of a scan's grid."""
+    """The box and voxels of a BoxedMask, with what there is to say about placing it on a scan."""
 
     box: Box
     mask: Mask
@@ -34,16 +36,21 @@ class Patch(NamedTuple):
     notes: tuple[str, ...] = ()
     #: Why it may have been drawn on some other scan.
     doubt: str = ""
+    #: Sentences on how the file was understood, and on what looks wrong in it.
+    warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, mask: Mask, box: Box | None = None) -> "Patch":
-        """Cut down to what is set, from a mask that fills `box` or else the whole grid."""
-        tight = bounding_box(mask)
-        placed = tight if box is None or is_empty(tight) else inside(box, tight)
-        return cls(placed, mask[tight].copy())
+    def of(cls, mask: Mask | BoxedMask, box: Box | None = None) -> "Patch":
+        """An array fills `box`, or else the whole grid."""
+        boxed = mask if isinstance(mask, BoxedMask) else BoxedMask.of(mask, box)
+        return cls(boxed.box, boxed.voxels)
+
+    @property
+    def boxed(self) -> BoxedMask:
+        return BoxedMask(self.box, self.mask)
 
 
-NOTHING = Patch.of(np.zeros((0, 0, 0), bool))
+NOTHING = Patch.of(EMPTY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +82,8 @@ class Region(Roi):
     #: An RTSTRUCT's closed contours, each (point, LPS axis) in millimetres.
     polygons: Sequence[Array] = field(default=(), repr=False)
     frame_uid: str = field(default="", repr=False)
+    #: It has points or open contours, which give no mask.
+    has_marks: bool = False
 
 
 class Layer(NamedTuple):
@@ -107,6 +116,8 @@ class Contours:
     frame_uids: frozenset[str] = field(default=frozenset(), repr=False)
     #: The image series that the file says it was drawn on. Such references can be stale.
     series_uids: frozenset[str] = field(default=frozenset(), repr=False)
+    #: The regions' names come from the file's own name.
+    named_by_file: bool = False
 
     def require_same_patient(self, scan: Scan) -> None:
         """Refuse another patient's contours, and those of another frame of reference."""
@@ -120,32 +131,53 @@ class Contours:
         require_same_frame(self.frame_uids, scan, f"The contours in {self.name} lie")
 
     def patches(
-        self, scan: Scan, regions: Iterable[Region], by_position: bool = False
+        self,
+        scan: Scan,
+        regions: Iterable[Region],
+        by_position: bool = False,
+        taken_as: Mapping[Region, str] | None = None,
     ) -> list[Patch]:
-        """`by_position` takes contours that only their coordinates tie to the scan."""
+        """Each region on the scan, checked for sense.
+
+        `by_position` takes contours that only their coordinates tie to the scan. `taken_as` names
+        the structure that a region will become, where its own name does not.
+        """
         self.require_same_patient(scan)
         regions, patches = list(regions), []
         for region in regions:
-            patches.append(patch := region.draw(scan))
+            patch = region.draw(scan)
             if patch.doubt and not by_position:
                 raise PlaceInDoubt(f"The contours in {self.name} {patch.doubt}")
-        missed = [p for r, p in zip(regions, patches, strict=True) if p.notes and not r.empty]
-        if missed and not any(patch.mask.size for patch in patches):
-            raise UQViewerError(
-                f"None of the contours in {self.name} covers a voxel of this scan; "
-                "choose the scan that they were drawn on."
-            )
+            meaning = (taken_as or {}).get(region, region.name)
+            warnings = check_mask(patch.boxed.count, scan.grid, region.title, meaning, self.name)
+            if region in (taken_as or {}) and not patch.mask.size:
+                warnings.append(f"{region.title} is empty.")
+            patches.append(patch._replace(warnings=(*patch.warnings, *warnings)))
+        if regions and not any(patch.mask.size for patch in patches):
+            if any(p.notes and not r.empty for r, p in zip(regions, patches, strict=True)):
+                raise UQViewerError(
+                    f"None of the contours in {self.name} covers a voxel of this scan; "
+                    "choose the scan that they were drawn on."
+                )
+            if all((r.empty or r in regions) and not r.has_marks for r in self.regions):
+                raise nothing_drawn(self.name, [w for patch in patches for w in patch.warnings])
         return patches
 
     def labels(
-        self, scan: Scan, chosen: Mapping[int, Sequence[Region]], by_position: bool = False
+        self,
+        scan: Scan,
+        chosen: Mapping[int, Sequence[Region]],
+        by_position: bool = False,
+        names: Sequence[str] = (),
     ) -> tuple[Labels, list[str]]:
         """A label map from the regions chosen for each label value, and notes for the user.
 
-        Where regions overlap, the lower label value keeps the voxel.
+        Where regions overlap, the lower label value keeps the voxel. `names` are those of the
+        label values, from 1.
         """
         pairs = [(label, region) for label in sorted(chosen) for region in chosen[label]]
-        patches = self.patches(scan, (region for _, region in pairs), by_position)
+        taken_as = {region: names[label - 1] for label, region in pairs if names}
+        patches = self.patches(scan, (region for _, region in pairs), by_position, taken_as)
         rois = [Roi(label, region.title) for label, region in pairs]
         layers = map(Layer, rois, patches)
         labels, overlaps = flattened(layers, scan.grid.shape)
@@ -162,7 +194,7 @@ def require_same_frame(frame_uids: Iterable[str], scan: Scan, subject: str) -> N
 
 
 def notes_of(patches: Iterable[Patch]) -> list[str]:
-    return list(dict.fromkeys(note for patch in patches for note in patch.notes))
+    return list(dict.fromkeys(note for patch in patches for note in patch.notes + patch.warnings))
 
 
 def flattened(layers: Iterable[Layer], shape: tuple[int, ...]) -> tuple[Labels, list[str]]:
@@ -178,20 +210,18 @@ def flattened(layers: Iterable[Layer], shape: tuple[int, ...]) -> tuple[Labels, 
 
 
 def patches_of(labels: Labels, values: Iterable[int]) -> list[Patch]:
-    box = bounding_box(labels)
-    return [Patch.of(labels[box] == value, box) for value in values]
+    masks = masks_of(np.asarray(labels, np.uint8))
+    return [Patch.of(masks.get(value, EMPTY)) for value in values]
 
 
 def united(patches: Sequence[Patch]) -> Patch:
-    whole = joined(NOTHING.box, *(patch.box for patch in patches))
-    union = np.zeros([side.stop - side.start for side in whole], bool)
-    for patch in patches:
-        if patch.mask.size:
-            union[offset_in(whole, patch.box)] |= patch.mask
-    return Patch(whole, union)
+    return Patch.of(union(patch.boxed for patch in patches))._replace(
+        notes=tuple(note for patch in patches for note in patch.notes),
+        warnings=tuple(warning for patch in patches for warning in patch.warnings),
+    )
 
 
 def overlap(patches: Sequence[Patch]) -> bool:
     """Whether any voxel is in two of them."""
-    total = sum(int(np.count_nonzero(patch.mask)) for patch in patches)
-    return bool(np.count_nonzero(united(patches).mask) < total)
+    masks = [patch.boxed for patch in patches]
+    return union(masks).count < sum(mask.count for mask in masks)

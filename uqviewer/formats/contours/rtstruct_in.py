@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from pydicom import Dataset
 
-from uqviewer.formats.contours.context import NO_FRAME, remarks_in
+from uqviewer.formats.contours.context import NO_FRAME, item, remarks_in
 from uqviewer.formats.contours.originals import originals_in, points_of
 from uqviewer.formats.contours.placing import (
     ROUNDING_MM,
@@ -25,13 +25,12 @@ from uqviewer.formats.contours.regions import (
     Region,
     require_same_frame,
 )
-from uqviewer.formats.dicom.values import identity_of, numbers, text
+from uqviewer.formats.dicom.values import Malformed, identity_of, numbers, required, text
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.counting import counted, printable
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.scan import Scan
 
-CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 # No patient reaches this far from the scanner's centre.
 FARTHEST_MM = 1e5
 
@@ -43,21 +42,27 @@ def read_rtstruct(dataset: Dataset, name: str) -> Contours:
         for study in frame.get("RTReferencedStudySequence") or ()
         for series in study.get("RTReferencedSeriesSequence") or ()
     )
+    described = list(required(dataset, "StructureSetROISequence"))
     originals, drawing = originals_in(dataset), _Drawing(series_uids)
     colours = {}
-    for item in dataset.ROIContourSequence:
-        number = int(item.ReferencedROINumber)
-        if rgb := numbers(item.get("ROIDisplayColor"), 3):
+    for each in required(dataset, "ROIContourSequence"):
+        number = int(required(each, "ReferencedROINumber"))
+        if rgb := numbers(each.get("ROIDisplayColor"), 3):
             colours[number] = "#" + bytes(np.clip(rgb, 0, 255).astype(np.uint8)).hex()
-        for contour in item.get("ContourSequence") or ():
+        for contour in each.get("ContourSequence") or ():
             drawing.add(number, contour)
     kinds = {
-        item.get("ReferencedROINumber"): text(item, "RTROIInterpretedType")
-        for item in dataset.get("RTROIObservationsSequence") or ()
+        each.get("ReferencedROINumber"): text(each, "RTROIInterpretedType")
+        for each in dataset.get("RTROIObservationsSequence") or ()
     }
     regions, frame_uids = [], set()
-    for roi in dataset.StructureSetROISequence:
-        number, algorithm = int(roi.ROINumber), text(roi, "ROIGenerationAlgorithm")
+    # Contours whose ROI is not described are still somebody's work.
+    for number in sorted(set(drawing.polygons) - {roi.get("ROINumber") for roi in described}):
+        frame_uid = text(described[0], "ReferencedFrameOfReferenceUID") if described else ""
+        described.append(item(ROINumber=number, ReferencedFrameOfReferenceUID=frame_uid))
+        originals[number] = b""
+    for roi in described:
+        number, algorithm = int(required(roi, "ROINumber")), text(roi, "ROIGenerationAlgorithm")
         title = printable(text(roi, "ROIName")).strip() or f"ROI {number}"
         frame_uids.add(frame_uid := text(roi, "ReferencedFrameOfReferenceUID"))
         regions.append(
@@ -72,13 +77,20 @@ def read_rtstruct(dataset: Dataset, name: str) -> Contours:
                 empty=not drawing.polygons.get(number),
                 polygons=tuple(drawing.polygons.get(number, ())),
                 frame_uid=frame_uid,
+                has_marks=bool(drawing.skipped[number]),
             )
         )
     if len({region.number for region in regions}) < len(regions):
-        raise ValueError("two ROIs share a number")
+        raise Malformed("gives two ROIs one number, so their contours cannot be told apart")
     remarks = remarks_in(dataset, "StructureSetDescription")
     identity = identity_of(dataset)
     return Contours(name, tuple(regions), remarks, identity, frozenset(frame_uids), series_uids)
+
+
+def is_closed(contour: Dataset) -> bool:
+    """Scripts leave out the type, or spell it with a space."""
+    kind = text(contour, "ContourGeometricType").upper()
+    return not kind or kind.startswith("CLOSED")
 
 
 def draw_alone(contours: Sequence[Dataset], scan: Scan) -> Patch:
@@ -96,17 +108,23 @@ class _Drawing:
         self._series_uids = series_uids - {""}
         self.polygons: dict[int, list[Array]] = defaultdict(list)
         self._planes: dict[tuple[bytes, Grid | None], Array] = {}
-        self._skipped: dict[int, int] = defaultdict(int)
+        self.skipped: dict[int, int] = defaultdict(int)
+        self._seen: set[tuple[int, bytes]] = set()
 
     def add(self, number: int, contour: Dataset) -> None:
         points = points_of(contour)
         stated = int(contour.get("NumberOfContourPoints") or 0)
-        if len(points) < stated or not (np.abs(points) < FARTHEST_MM).all():
-            raise ValueError("a contour is cut short or not finite")
-        if len(points) > 2 and text(contour, "ContourGeometricType") in CLOSED:
+        # Some programs count the coordinates.
+        if len(points) < stated != points.size:
+            raise Malformed(f"has a contour with {len(points)} of its {stated} points")
+        if not (np.abs(points) < FARTHEST_MM).all():
+            raise Malformed(f"has a contour of ROI {number} that is not finite or is 100 m away")
+        if not is_closed(contour) or len(points) < 3:
+            self.skipped[number] += bool(len(points))
+        # A contour that is there twice would cancel itself, as a hole does.
+        elif (key := (number, points.tobytes())) not in self._seen:
+            self._seen.add(key)
             self.polygons[number].append(points)
-        else:
-            self._skipped[number] += 1
 
     def draw(self, number: int, title: str, frame_uid: str, scan: Scan) -> Patch:
         require_same_frame([frame_uid], scan, f"{title} lies")
@@ -114,7 +132,7 @@ class _Drawing:
         polygons = self.polygons.get(number, [])
         normal = _normal(polygons, grid)
         flat = [each for each in polygons if np.ptp(each @ normal) <= 4 * ROUNDING_MM]
-        if skipped := self._skipped[number] + len(polygons) - len(flat):
+        if skipped := self.skipped[number] + len(polygons) - len(flat):
             notes.append(f"{title}: skipped {counted(skipped, 'contour')} with no area in a slice.")
         if not flat:
             return NOTHING._replace(notes=tuple(notes))

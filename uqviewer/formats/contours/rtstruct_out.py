@@ -1,6 +1,7 @@
 """Writing an RT Structure Set that planning systems attach to its images."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -17,35 +18,29 @@ from uqviewer.formats.contours.context import (
     save,
     shortened,
 )
-from uqviewer.formats.contours.originals import (
-    CONTOUR_DATA,
-    contours_in,
-    coordinate_texts,
-    open_original,
-    points_of,
-)
-from uqviewer.formats.contours.placing import ROUNDING_MM
-from uqviewer.formats.contours.regions import Layer, Patch, Remarks, Roi, united
+from uqviewer.formats.contours.names import standard_name
+from uqviewer.formats.contours.originals import contours_in, set_coordinates
+from uqviewer.formats.contours.pass_through import kept_items
+from uqviewer.formats.contours.regions import SEMIAUTOMATIC, Layer, Patch, Remarks, Roi
 from uqviewer.formats.contours.reviewer import NAME_LIMIT, checked_reviewer, visible_name
-from uqviewer.formats.contours.rtstruct_in import CLOSED, draw_alone
 from uqviewer.formats.dicom.values import text
-from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.boxes import box_grid
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.polygons import keyhole_outlines
 from uqviewer.imaging.provenance import DicomSource
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import ROI_TYPES
+from uqviewer.imaging.structures import ROI_TYPES, target_type
 
 # The retired Detached Study Management class, which planning systems still write and expect.
 STUDY_CLASS_UID = "1.2.840.10008.3.1.2.3.1"
 LABELS = {"out_of_distribution": f"{PRODUCT} OOD", "caution": f"{PRODUCT} CAUTION"}
-DECIMAL_LIMIT = 16
-# These name other ROIs and observations by numbers that no longer hold.
-CROSS_REFERENCES = ("RTRelatedROISequence", "RelatedRTROIObservationsSequence")
+NAME_BYTES = 64
+#: IHE-RO's limit for an image to count as transverse.
+TRANSVERSE_RADIANS = 0.001
 
 
-def write_rtstruct(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> None:
+def write_rtstruct(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> list[str]:
+    """Returns notes for the user."""
     source = require_dicom(scan.dicom)
     date, time = datetime.now().strftime("%Y%m%d %H%M%S").split()
     dataset = item(
@@ -66,41 +61,59 @@ def write_rtstruct(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Rem
         reviewer, when = remarks.approval
         dataset.ReviewerName = _reviewer_name(reviewer)
         dataset.ReviewDate, dataset.ReviewTime = when.strftime("%Y%m%d %H%M%S").split()
-    for roi, patch in layers:
-        items = _kept_items(roi.original, scan) if roi.original else _new_items(patch, scan)
-        _add_roi(dataset, roi, items, scan.frame_uid)
+    names, notes = _distinct_names([roi.title for roi, _ in layers])
+    for (roi, patch), name in zip(layers, names, strict=True):
+        items = kept_items(roi.original, scan) if roi.original else _new_items(patch, scan)
+        _add_roi(dataset, replace(roi, name=name), items, scan.frame_uid)
     # With explicit VR, a contour over 64 kB would have to be written as UN.
-    save(dataset, path, source, remarks, ImplicitVRLittleEndian)
+    notes += save(dataset, path, source, remarks, ImplicitVRLittleEndian)
+    return [*notes, *filter(None, [tilt_remark(scan)])]
 
 
-def original_holds(layer: Layer, scan: Scan) -> bool:
-    """Whether the layer's original contours, on this scan, still show the layer's mask."""
-    original = open_original(layer.roi.original)
-    frame_uid = text(original.StructureSetROISequence[0], "ReferencedFrameOfReferenceUID")
-    if frame_uid not in ("", scan.frame_uid):
-        return False
-    contours = contours_in(original)
-    drawn = draw_alone(contours, scan)
-    sizes = [np.count_nonzero(p.mask) for p in (drawn, layer.patch, united([drawn, layer.patch]))]
-    # How thick a plane between the slices is drawn depends on the rest of the file that it was in.
-    return bool(sizes[2] == (min(sizes) if _on_images(contours, scan) else max(sizes[:2])))
+def tilt_remark(scan: Scan) -> str:
+    """A sentence if the scan's stored images are not transverse, and otherwise ""."""
+    if not scan.dicom:
+        return ""
+    directions = scan.dicom.to_stored_order.apply_to_grid(scan.grid).directions
+    cosines = np.abs([directions[0, 2], *np.abs(directions[1:, :2]).max(axis=1)])
+    radians = float(np.arccos(min(1.0, cosines.min())))
+    if radians <= TRANSVERSE_RADIANS:
+        return ""
+    return (
+        f"The contours lie in the images' planes, {np.degrees(radians):.1f}° from transverse. "
+        "If your planning system refuses them, use the transverse export."
+    )
 
 
-def original_is_on_images(roi: Roi, scan: Scan) -> bool:
-    return _on_images(contours_in(open_original(roi.original)), scan)
+def _distinct_names(titles: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Names that fit and differ by more than case, and notes on those that had to change."""
+    names: dict[str, str] = {}
+    notes = []
+    for title in titles:
+        name, repeat = shortened(title, NAME_BYTES), 1
+        while not name or name.casefold() in names:
+            repeat += 1
+            name = f"{shortened(title, NAME_BYTES - 4)}_{repeat}"
+        names[name.casefold()] = name
+        if name != title:
+            notes.append(
+                f"{title} is written as {name}, since ROI names must be short and distinct."
+            )
+    return list(names.values()), notes
 
 
-def _on_images(contours: Sequence[Dataset], scan: Scan) -> bool:
-    """Whether every closed contour lies in the plane of a stored slice, or of one past the end."""
-    grid = require_dicom(scan.dicom).to_stored_order.apply_to_grid(scan.grid)
-    closed = (points_of(c) for c in contours if text(c, "ContourGeometricType") in CLOSED)
-    return all(_slice_under(points, grid) is not None for points in closed if len(points))
-
-
-def _slice_under(points_mm: Array, grid: Grid) -> int | None:
-    along = grid.to_indices(points_mm)[:, 0]
-    index = round(float(along.mean()))
-    return index if np.abs(along - index).max() * grid.spacing_mm[0] <= ROUNDING_MM else None
+def _roi_type(roi: Roi, items: Dataset) -> str:
+    """IHE-RO wants one for every ROI."""
+    if roi.kind in ROI_TYPES:
+        return roi.kind
+    if {text(contour, "ContourGeometricType") for contour in contours_in(items)} == {"POINT"}:
+        return "ISOCENTER" if "iso" in roi.name.casefold() else "MARKER"
+    standard = standard_name(roi.name)
+    return (
+        "EXTERNAL"
+        if standard == "Body"
+        else target_type(roi.name) or target_type(standard) or "ORGAN"
+    )
 
 
 def _reviewer_name(reviewer: str) -> str:
@@ -122,44 +135,16 @@ def _new_items(patch: Patch, scan: Scan) -> Dataset:
     )
 
 
-def _kept_items(original: bytes, scan: Scan) -> Dataset:
-    """Each contour refers to the image of this scan that it lies on, or else to none."""
-    source, items = require_dicom(scan.dicom), open_original(original)
-    grid = source.to_stored_order.apply_to_grid(scan.grid)
-    contours = [contour for contour in contours_in(items) if coordinate_texts(contour)]
-    for contour in contours:
-        points_mm = points_of(contour)
-        contour.NumberOfContourPoints = len(points_mm)
-        contour.pop("ContourImageSequence", None)
-        index = _slice_under(points_mm, grid)
-        if index is not None and 0 <= index < len(source.images):
-            contour.ContourImageSequence = [reference_to(source.images[index])]
-        _set_coordinates(contour, b"\\".join(map(_within_limit, coordinate_texts(contour))))
-    drawn = next(iter(items.ROIContourSequence), Dataset())
-    drawn.pop("ContourSequence", None)
-    if contours:
-        drawn.ContourSequence = contours
-    items.ROIContourSequence = [drawn]
-    for observation in items.RTROIObservationsSequence:
-        for keyword in CROSS_REFERENCES:
-            observation.pop(keyword, None)
-    items.decode()
-    return items
-
-
-def _within_limit(decimal: bytes) -> bytes:
-    """Some programs write longer numbers than DICOM allows, which planning systems refuse."""
-    return decimal if len(decimal) <= DECIMAL_LIMIT else b"%.9f" % float(decimal)
-
-
 def _add_roi(dataset: Dataset, roi: Roi, items: Dataset, frame_uid: str) -> None:
     """`items` has the three sequences of one ROI. What they already say of its origin stays."""
     described, drawn = items.StructureSetROISequence[0], items.ROIContourSequence[0]
-    renamed = text(described, "ROIName") != roi.title
+    renamed = text(described, "ROIName") != roi.name
     described.ROINumber = drawn.ReferencedROINumber = roi.number
     described.ReferencedFrameOfReferenceUID = frame_uid
-    described.ROIName = shortened(roi.title, 64)
-    described.ROIGenerationAlgorithm = text(described, "ROIGenerationAlgorithm") or roi.algorithm
+    described.ROIName = roi.name
+    # IHE-RO wants one. This claims neither that a person drew it all nor that none did.
+    algorithm = roi.algorithm or SEMIAUTOMATIC
+    described.ROIGenerationAlgorithm = text(described, "ROIGenerationAlgorithm") or algorithm
     if roi.colour:
         drawn.ROIDisplayColor = list(bytes.fromhex(roi.colour[1:]))
     dataset.StructureSetROISequence.append(described)
@@ -167,8 +152,8 @@ def _add_roi(dataset: Dataset, roi: Roi, items: Dataset, frame_uid: str) -> None
     for observation in items.RTROIObservationsSequence or [Dataset()]:
         observation.ObservationNumber = len(dataset.RTROIObservationsSequence) + 1
         observation.ReferencedROINumber = roi.number
-        kind = roi.kind if roi.kind in ROI_TYPES else ""
-        observation.RTROIInterpretedType = text(observation, "RTROIInterpretedType") or kind
+        kind = text(observation, "RTROIInterpretedType") or _roi_type(roi, items)
+        observation.RTROIInterpretedType = kind
         observation.setdefault("ROIInterpreter", "")
         if renamed:
             # Some systems show this second name in place of the first.
@@ -204,10 +189,5 @@ def _contours(patch: Patch, grid: Grid, source: DicomSource) -> Iterator[Dataset
                 NumberOfContourPoints=len(polygon),
             )
             values = "\\".join(map("{:.4f}".format, points_mm.ravel().tolist()))
-            _set_coordinates(contour, values.encode())
+            set_coordinates(contour, values.encode())
             yield contour
-
-
-def _set_coordinates(contour: Dataset, values: bytes) -> None:
-    # Implicit VR names no type, so finished text can pass as bytes, and far more quickly.
-    contour.add_new(CONTOUR_DATA, "OB", values + b" " * (len(values) % 2))

@@ -33,13 +33,15 @@ ORGANS = {
     "Prostate": Code("41216001", "SCT", "Prostate"),
     "Bladder": Code("89837001", "SCT", "Bladder"),
     "Rectum": Code("34402009", "SCT", "Rectum"),
+    "SeminalVes": Code("64739004", "SCT", "Seminal vesicle"),
+    "Urethra": Code("13648007", "SCT", "Urethra"),
 }
 ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 UNKNOWN = Code("261665006", "SCT", "Unknown")
 STAND_IN_UID = "2.25.{}"
 
 
-def write_seg(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> None:
+def write_seg(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> list[str]:
     source = require_dicom(scan.dicom)
     grid = source.to_stored_order.apply_to_grid(scan.grid)
     slices, pixels = _drawn_slices(scan, source, [patch for _, patch in layers])
@@ -67,7 +69,7 @@ def write_seg(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks)
     _refer_to_images(
         dataset, source, {STAND_IN_UID.format(n + 1): source.images[n] for n in slices}
     )
-    save(dataset, path, source, remarks, ExplicitVRLittleEndian)
+    return save(dataset, path, source, remarks, ExplicitVRLittleEndian)
 
 
 def _drawn_slices(

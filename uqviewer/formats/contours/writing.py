@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.contours.label_maps import write_label_map
-from uqviewer.formats.contours.originals import contours_in, open_original, points_of
+from uqviewer.formats.contours.pass_through import original_holds, same_coordinates
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import Layer, Region, Remarks
-from uqviewer.formats.contours.rtstruct_out import original_holds, write_rtstruct
+from uqviewer.formats.contours.rtstruct_out import write_rtstruct
 from uqviewer.formats.files import File
 from uqviewer.formats.kinds import Format
 from uqviewer.imaging.scan import Scan
@@ -20,8 +18,11 @@ from uqviewer.imaging.scan import Scan
 
 def write_contours(
     path: Path, kind: Format, scan: Scan, layers: Sequence[Layer], remarks: Remarks
-) -> None:
-    """An RTSTRUCT repeats a layer's `original`, unless that no longer shows the layer's mask."""
+) -> list[str]:
+    """Returns notes for the user.
+
+    An RTSTRUCT repeats a layer's `original`, unless that no longer shows the layer's mask.
+    """
     if kind is not Format.NIFTI:
         require_dicom(scan.dicom)
     layers = [_with_usable_original(layer, kind, scan) for layer in layers]
@@ -29,14 +30,15 @@ def write_contours(
         # Importing highdicom takes longer than writing the other two.
         from uqviewer.formats.contours.seg_out import write_seg
 
-        write_seg(path, scan, layers, remarks)
+        notes = write_seg(path, scan, layers, remarks)
     elif kind is Format.RTSTRUCT:
-        write_rtstruct(path, scan, layers, remarks)
+        notes = write_rtstruct(path, scan, layers, remarks)
     else:
         write_label_map(path, scan, layers, remarks)
+        notes = []
     wrong = UQViewerError(f"{path.name} did not read back as written; export to another disk.")
     try:
-        written = open_contours(File(str(path)))
+        written = open_contours(File(str(path)), by_file_name=False)
         written.require_same_patient(scan)
         same = len(written.regions) == len(layers) and all(
             _reads_back(region, layer, scan)
@@ -46,6 +48,7 @@ def write_contours(
         raise wrong from error
     if not same:
         raise wrong
+    return notes
 
 
 def _with_usable_original(layer: Layer, kind: Format, scan: Scan) -> Layer:
@@ -56,18 +59,6 @@ def _with_usable_original(layer: Layer, kind: Format, scan: Scan) -> Layer:
 
 def _reads_back(region: Region, layer: Layer, scan: Scan) -> bool:
     if layer.roi.original:
-        before, after = (
-            [
-                points
-                for each in contours_in(open_original(roi.original))
-                if len(points := points_of(each))
-            ]
-            for roi in (layer.roi, region)
-        )
-        return len(before) == len(after) and all(
-            a.shape == b.shape and np.abs(a - b).max() < 1e-6
-            for a, b in zip(before, after, strict=True)
-        )
-    read, meant = region.draw(scan), layer.patch
-    same = read.box == meant.box and np.array_equal(read.mask, meant.mask)
-    return same and not (read.notes or read.doubt)
+        return same_coordinates(layer.roi, region)
+    read = region.draw(scan)
+    return read.boxed == layer.patch.boxed and not (read.notes or read.doubt)

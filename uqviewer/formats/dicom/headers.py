@@ -1,5 +1,6 @@
 """What one DICOM file holds, read without its pixels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -8,16 +9,20 @@ from typing import IO, NamedTuple
 from pydicom import Dataset
 from pydicom.uid import UID
 
+from uqviewer.errors import os_reason
 from uqviewer.formats.dicom.contrast import CODED_KEYWORDS, contrast_of
 from uqviewer.formats.dicom.fast_header import raw_tag, read_fast_header
 from uqviewer.formats.dicom.values import (
     PREAMBLE_BYTES,
+    Malformed,
     frame_value,
     identity_of,
+    modality_of,
     number,
     numbers,
     optional_number,
     parse,
+    required,
     starts_like_dicom,
     text,
 )
@@ -99,6 +104,8 @@ class Entry(NamedTuple):
     damaged: bool = False
     #: It starts with nothing but zeros, as a DICOM file cut within its preamble does.
     blank: bool = False
+    #: What is wrong with a damaged file, where more is known than that it cannot be parsed.
+    fault: str = ""
 
 
 class HeaderReader:
@@ -126,6 +133,8 @@ class HeaderReader:
                 ):
                     return like
             entry, tail_bytes = _read_fully(file)
+        except (PermissionError, FileNotFoundError) as error:
+            return Entry(file, damaged=True, fault=f"cannot be read ({os_reason(error)})")
         except Exception:
             # pydicom and zipfile have no common type for the errors that damaged files raise.
             return Entry(file, damaged=True)
@@ -166,9 +175,14 @@ def _read_fully(file: File) -> tuple[Entry, int]:
         return Entry(file, header, damaged="SeriesInstanceUID" not in dataset), 0
     try:
         frames = _frames(file, dataset, header.modality)
-        pixel_bytes = dataset.Rows * dataset.Columns * dataset.BitsAllocated * len(frames) // 8
-    except Exception:
-        return Entry(file, header, damaged=True), 0
+        pixel_bits = math.prod(
+            required(dataset, key) for key in ("Rows", "Columns", "BitsAllocated")
+        )
+        pixel_bytes = pixel_bits * len(frames) // 8
+    except Exception as error:
+        # A file that ends before its pixels was cut short, whatever its last value looks like.
+        fault = str(error) if isinstance(error, Malformed) and bytes_left else ""
+        return Entry(file, header, damaged=True, fault=fault), 0
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax.is_private or not syntax.is_transfer_syntax or syntax.is_deflated:
         return Entry(file, header, frames), 0
@@ -180,7 +194,7 @@ def _read_fully(file: File) -> tuple[Entry, int]:
 
 
 def _describe(dataset: Dataset) -> Header:
-    modality = text(dataset, "Modality")
+    modality = modality_of(dataset)
     class_uid = text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
     is_image = "BitsAllocated" in dataset or "Image Storage" in UID(class_uid).name
     unusable = ""
@@ -212,7 +226,7 @@ def _frames(file: File, dataset: Dataset, modality: str) -> tuple[Frame, ...]:
         return (_frame(file, dataset, None, acquisition),)
     count = len(dataset.PerFrameFunctionalGroupsSequence)
     if count != (number(dataset.get("NumberOfFrames")) or count):
-        raise ValueError("the frames and their descriptions differ in number")
+        raise Malformed(f"describes {count} frames, which is not its NumberOfFrames")
     return tuple(_frame(file, dataset, index, acquisition) for index in range(count))
 
 
@@ -238,7 +252,12 @@ def _frame(
     placed = index is not None or (number(dataset.get("NumberOfFrames")) or 1) == 1
     if spacing and orientation and position and placed:
         thickness_mm = optional("PixelMeasuresSequence", "SliceThickness")
-        plane = Plane((dataset.Rows, dataset.Columns), spacing, orientation, thickness_mm)
+        plane = Plane(
+            (required(dataset, "Rows"), required(dataset, "Columns")),
+            spacing,
+            orientation,
+            thickness_mm,
+        )
     echo_ms = optional("MREchoSequence", "EffectiveEchoTime") or optional_number(
         dataset, "EchoTime"
     )

@@ -18,6 +18,12 @@ from uqviewer.formats.dicom.headers import (
 )
 from uqviewer.formats.dicom.pixels import damaged_message, dicom_source, read_planes
 from uqviewer.formats.dicom.stacks import grid_of, normal_of, split_into_stacks
+from uqviewer.formats.dicom.strays import (
+    stray_stacks,
+    without_broken_copies,
+    without_copies,
+    without_pictures,
+)
 from uqviewer.formats.files import File
 from uqviewer.formats.series import Series, Source
 from uqviewer.imaging.grid import plane_of
@@ -29,7 +35,7 @@ LOCALIZER_SLICE_MM = 5.0
 
 def dicom_volumes(files: Iterable[File], only: object = None) -> list[list[Series]]:
     """For each series, or that with the key `only`, its volumes. Other files are passed over."""
-    entries = list(map(HeaderReader().read, files))
+    entries = without_broken_copies(list(map(HeaderReader().read, files)))
     by_series: dict[object, list[Entry]] = defaultdict(list)
     headers: dict[object, Header] = {}
     for entry in entries:
@@ -40,10 +46,11 @@ def dicom_volumes(files: Iterable[File], only: object = None) -> list[list[Serie
 
     # A damaged first or last slice leaves no gap, so each damaged file is charged to a series:
     # its own if it still names one, and otherwise every series in its folder.
-    damage: dict[object, File] = {}
+    damage: dict[object, str] = {}
     for entry in _damaged(entries):
         key: object = entry.header and entry.header.series_key
-        damage.setdefault(key if key in by_series else entry.file.folder, entry.file)
+        message = damaged_message(entry.file, entry.fault)
+        damage.setdefault(key if key in by_series else entry.file.folder, message)
 
     found = []
     unclaimed = dict(damage)
@@ -57,8 +64,8 @@ def dicom_volumes(files: Iterable[File], only: object = None) -> list[list[Serie
         if only in (None, key):
             found.append(_volumes(headers[key], members, culprits[0] if culprits else None))
     if only is None:
-        for file in unclaimed.values():
-            found.append([Series(Identity(), Acquisition(), "", damaged_message(file))])
+        for message in unclaimed.values():
+            found.append([Series(Identity(), Acquisition(), "", message)])
     return found
 
 
@@ -78,7 +85,9 @@ def _damaged(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def _volumes(header: Header, members: Sequence[Entry], damaged: File | None) -> list[Series]:
+def _volumes(header: Header, members: Sequence[Entry], damage: str | None) -> list[Series]:
+    members = without_pictures(members)
+    header = next((m.header for m in members[::-1] if m.header and m.frames), header)
     number = header.series_number
     name = "The series" if number is None else f"Series {number}"
     frames = [frame for member in members for frame in member.frames]
@@ -89,8 +98,8 @@ def _volumes(header: Header, members: Sequence[Entry], damaged: File | None) -> 
         if f.plane
     }
     problem = None
-    if damaged:
-        problem = damaged_message(damaged)
+    if damage:
+        problem = damage
     elif not frames:
         problem = f"{name} {header.unusable}; open an MR image series."
     elif not placed:
@@ -105,8 +114,13 @@ def _volumes(header: Header, members: Sequence[Entry], damaged: File | None) -> 
         series = Series(header.identity, acquisition, "", problem or "", number)
         doses = [m.file for m in members] if header.modality == "RTDOSE" else []
         return [replace(series, contour_files=tuple(contours), dose_files=tuple(doses))]
-    stacks = split_into_stacks(list(placed.values()))
-    return [_volume(header, name, *stack, problem, len(stacks) > 1) for stack in stacks]
+    stacks = split_into_stacks(without_copies(list(placed.values())))
+    strays = stray_stacks(stacks)
+    several = len(stacks) - sum(strays) > 1
+    return [
+        replace(_volume(header, name, *stack, problem, several or stray), is_stray=stray)
+        for stack, stray in zip(stacks, strays, strict=True)
+    ]
 
 
 def _not_an_image(header: Header) -> Acquisition:

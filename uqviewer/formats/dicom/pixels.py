@@ -9,9 +9,9 @@ from pydicom import Dataset
 from pydicom.pixels.decoders.base import get_decoder
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.dicom.decoders import CODECS, PLUGIN
+from uqviewer.formats.dicom.decoders import CODECS, PLUGIN, decode_frame, needs_own_decoder
 from uqviewer.formats.dicom.headers import Frame
-from uqviewer.formats.dicom.values import frame_value, number, parse, read_dataset, text
+from uqviewer.formats.dicom.values import Malformed, frame_value, number, parse, read_dataset, text
 from uqviewer.formats.files import File, unreadable
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import Grid
@@ -23,10 +23,15 @@ KEPT_KEYWORDS = (
     *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "StudyDescription"),
     *("AccessionNumber", "ReferringPhysicianName", "SeriesInstanceUID", "Modality"),
     *("FrameOfReferenceUID", "PositionReferenceIndicator", "LossyImageCompression"),
+    *("SpecificCharacterSet", "PatientPosition", "ScanningSequence", "SequenceVariant"),
+    *("ScanOptions", "MRAcquisitionType", "EchoTime", "RepetitionTime", "InversionTime"),
+    *("EchoTrainLength", "MagneticFieldStrength"),
 )
 
 
-def damaged_message(file: File) -> str:
+def damaged_message(file: File, fault: str = "") -> str:
+    if fault:
+        return f"The file {file} {fault}; export it again from the program that made it."
     return f"The file {file} is truncated or damaged; copy or export the series again."
 
 
@@ -38,6 +43,8 @@ def plain_errors(file: File) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise unreadable(file, error) from error
+    except Malformed as error:
+        raise UQViewerError(damaged_message(file, str(error))) from error
     except Exception as error:
         # pydicom has no common type for the errors that damaged files raise.
         raise UQViewerError(damaged_message(file)) from error
@@ -55,6 +62,8 @@ def read_planes(frames: Sequence[Frame], wanted: range) -> Iterator[Array]:
 
 def stored_frame(dataset: Dataset, index: int, file: File) -> Array:
     syntax = dataset.file_meta.TransferSyntaxUID
+    if needs_own_decoder(dataset):
+        return decode_frame(dataset, index)
     try:
         decoder = get_decoder(syntax)
     except NotImplementedError:
@@ -63,7 +72,11 @@ def stored_frame(dataset: Dataset, index: int, file: File) -> Array:
             "export the series uncompressed."
         ) from None
     plugin = PLUGIN if syntax in CODECS else ""
-    return decoder.as_array(dataset, index=index, decoding_plugin=plugin)[0]
+    try:
+        return decoder.as_array(dataset, index=index, decoding_plugin=plugin)[0]
+    except AttributeError as error:
+        # pydicom's words name the attribute that is missing.
+        raise Malformed(f"does not describe its pixels fully ({error})") from error
 
 
 def dicom_source(frames: Sequence[Frame], grid: Grid, class_uid: str) -> DicomSource:
