@@ -118,3 +118,14 @@ def test_the_sites_names_and_aliases_count_in_a_source_and_in_rules(tmp_path):
         (tmp_path / "cases.csv").write_text(rows)
         (case,) = read_cases(tmp_path, parse_names(rules))
         assert np.array_equal(case.load(PELVIC, WANTED)[1], organs())
+
+
+def test_an_optional_structure_that_the_source_lacks_is_not_labelled(tmp_path):
+    save(tmp_path / "scan.nii", noise(0))
+    save(tmp_path / "labels.nii", organs())
+    rows = "patient,image,label,structures\nP,scan.nii,labels.nii,CTV;Bladder;Rectum"
+    (tmp_path / "cases.csv").write_text(rows)
+    (case,), vesicles = read_cases(tmp_path), PELVIC[0].changed(name="SeminalVes", optional=True)
+    assert np.array_equal(case.load([*PELVIC, vesicles], WANTED)[1], organs())
+    with pytest.raises(UQViewerError, match="no structure called SeminalVes"):
+        case.load([*PELVIC, vesicles.changed(optional=False)], WANTED)

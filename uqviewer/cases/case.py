@@ -76,7 +76,7 @@ class Case:
         except UQViewerError as error:
             raise UQViewerError(f"{self.place}: {error}") from error
         try:
-            return scan, self._labels([structure.name for structure in structures], scan)
+            return scan, self._labels(structures, scan)
         except UQViewerError as error:
             raise UnusableLabels(f"{self.place}: {error}") from error
 
@@ -93,7 +93,7 @@ class Case:
                 return replace(self, series=ids[0])
         return self
 
-    def _labels(self, structures: Sequence[str], scan: Scan) -> Labels:
+    def _labels(self, structures: Sequence[ModelStructure], scan: Scan) -> Labels:
         if self.stored:
             contours = self.stored(scan)
         elif self.label and self.split != FOREIGN:
@@ -101,7 +101,9 @@ class Case:
         else:
             return np.zeros(scan.grid.shape, np.uint8)
         drawing = drawing_of(contours, self.numbering)
-        return labels_of(drawing, structures, self.names, scan, self.site)
+        names = [structure.name for structure in structures]
+        optional = [structure.name for structure in structures if structure.optional]
+        return labels_of(drawing, names, self.names, scan, self.site, optional)
 
     def _scan(self, wanted: InputSettings) -> Scan:
         own: Channel | None = Channel(self.image, self.series)

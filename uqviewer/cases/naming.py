@@ -1,7 +1,7 @@
 """From a source's structures to a model's, by name."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -52,9 +52,17 @@ def in_our_names(names: Names, structures: Sequence[str], site: Site) -> Names:
 
 
 def labels_of(
-    drawing: Drawing, structures: Sequence[str], names: Names, scan: Scan, site: Site
+    drawing: Drawing,
+    structures: Sequence[str],
+    names: Names,
+    scan: Scan,
+    site: Site,
+    optional: Collection[str] = (),
 ) -> Labels:
-    """Where two structures overlap, the earlier one has the voxel."""
+    """Where two structures overlap, the earlier one has the voxel.
+
+    An `optional` structure that the source lacks is not labelled. Any other is an error.
+    """
     names = in_our_names(names, structures, site)
     aliases = site.aliases(list(structures))
     rules = {name_key(structure): ways for structure, ways in names.items()}
@@ -70,7 +78,8 @@ def labels_of(
         chosen = _in_order(drawing, [name for name in structures if name_key(name) not in rules])
     else:
         chosen = {
-            name: _regions(name, rules.get(name_key(name)), drawing, aliases) for name in structures
+            name: _regions(name, rules.get(name_key(name)), drawing, aliases, name in optional)
+            for name in structures
         }
     by_value = {value: chosen.get(name, []) for value, name in enumerate(structures, start=1)}
     labels = _drawn(drawing, by_value, scan)
@@ -110,7 +119,11 @@ def _in_order(drawing: Drawing, structures: Sequence[str]) -> dict[str, list[Reg
 
 
 def _regions(
-    structure: str, ways: Sequence[Sequence[str]] | None, drawing: Drawing, aliases: Aliases
+    structure: str,
+    ways: Sequence[Sequence[str]] | None,
+    drawing: Drawing,
+    aliases: Aliases,
+    optional: bool,
 ) -> list[Region]:
     parts = drawing.parts
     for way in ways or [[structure]]:
@@ -122,6 +135,8 @@ def _regions(
             found = [_find(name, list(parts), None if ways else aliases) for name in names]
             if None not in found:
                 return [region for name in found if name for region in parts[name]]
+    if optional and not ways:
+        return []
     sought = " or ".join(map("+".join, ways)) if ways else structure
     held = ", ".join(list(parts)[:NAMES_LISTED]) or "nothing"
     raise UQViewerError(

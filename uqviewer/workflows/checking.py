@@ -27,7 +27,7 @@ from uqviewer.selection.companions import load_scan
 from uqviewer.selection.suitability import choose_series
 from uqviewer.settings import data_folder
 from uqviewer.synthetic.pelvis import synthetic_pelvis
-from uqviewer.workflows.configuration import Configuration
+from uqviewer.workflows.configuration import Configuration, configure
 from uqviewer.workflows.last_check import note_check
 
 #: Hears how many scans are done, and how many there are.
@@ -160,8 +160,13 @@ def check_gpu(configuration: Configuration) -> Check:
 
 def _note(configuration: Configuration, passed: bool) -> None:
     """Trying another model says nothing about the commissioned one."""
-    if not configuration.departure:
-        note_check(configuration.provenance, passed)
+    try:
+        commissioned = configure().provenance
+    except UQViewerError:
+        # The window says itself that the settings are broken.
+        return
+    if configuration.provenance == commissioned:
+        note_check(commissioned, passed)
 
 
 def _read(path: Path, series: str | None, configuration: Configuration) -> Scan:

@@ -40,24 +40,13 @@ class Configuration:
 
     @property
     def departure(self) -> str:
-        """A sentence on how this differs from what the site commissioned, or "" if it does not.
-
-        A site that has commissioned nothing has nothing to depart from.
-        """
-        if not self.site.is_commissioned:
-            return ""
-        try:
-            theirs = configure(site=self.site)
-        except UQViewerError as error:
-            return f"The commissioned model and profile cannot be opened. {error}"
-        if theirs.model.settings != self.model.settings:
-            return f"This is not the commissioned model, which is {theirs.model.settings.name}."
-        if theirs.provenance != self.provenance:
-            return f"This is not the commissioned profile, which is {theirs.profile.title}."
-        return ""
+        return departure_from(self.site, self.model.settings, self.profile)
 
     def beside(self, model: Models, profile: PathLike | None) -> "Configuration | None":
         """Another to compare this with, if either is given."""
+        if model and profile is None and open_model(model) == self.model:
+            # The site's profile would only be compared with itself.
+            return Configuration(self.site, self.model, open_profile(self.model))
         if not model and profile is not None and self._is_made_for(Path(profile)):
             return Configuration(self.site, self.model, open_profile(self.model, profile))
         return configure(model, profile, self.site) if model or profile is not None else None
@@ -85,6 +74,24 @@ def configure(
         chosen = open_model(model or site.model or _default_model())
     require_site_fits(site, chosen.settings)
     return Configuration(site, chosen, open_profile(chosen, profile))
+
+
+def departure_from(site: Site, model: ModelSettings, profile: Profile) -> str:
+    """A sentence on how these differ from what the site commissioned, or "" if they do not.
+
+    A site that has commissioned nothing has nothing to depart from.
+    """
+    if not site.is_commissioned:
+        return ""
+    try:
+        theirs = configure(site=site)
+    except UQViewerError as error:
+        return f"The commissioned model and profile cannot be opened. {error}"
+    if theirs.model.settings != model:
+        return f"This is not the commissioned model, which is {theirs.model.settings.name}."
+    if theirs.provenance != Provenance.of(model, profile):
+        return f"This is not the commissioned profile, which is {theirs.profile.title}."
+    return ""
 
 
 def model_in_use(model: Models = None, site: Site | PathLike | None = None) -> tuple[Model, Site]:

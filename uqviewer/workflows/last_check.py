@@ -8,9 +8,12 @@ from typing import Literal
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import staged
-from uqviewer.settings import data_folder
+from uqviewer.networks.settings import ModelSettings
+from uqviewer.settings import data_folder, open_site
 from uqviewer.software import software_sha256
+from uqviewer.triage.profile import Profile
 from uqviewer.triage.provenance import Provenance
+from uqviewer.workflows.configuration import configure, departure_from
 
 REMEDY = "Ask your physicist to run `uqviewer check`."
 
@@ -37,6 +40,17 @@ def note_check(provenance: Provenance, passed: bool) -> None:
     )
     with staged(data_folder(), overwrite=True) as scratch:
         last.write(scratch / _file().name)
+
+
+def notices_on(model: ModelSettings, profile: Profile) -> list[str]:
+    """Sentences on why these are not the commissioned and checked model and profile."""
+    try:
+        site = open_site()
+        # What is being tried needs no second remark, so the check is of the commissioned ones.
+        checked = configure(site=site).provenance
+    except UQViewerError as error:
+        return [str(error)]
+    return list(filter(None, [departure_from(site, model, profile), check_notice(checked)]))
 
 
 def check_notice(provenance: Provenance) -> str:

@@ -1,6 +1,7 @@
 """Two models or profiles side by side, on the scans that both could use, paired by patient."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +31,14 @@ class Contender(NamedTuple):
 
 def comparison(this: Contender, other: Contender) -> Section:
     theirs = Provenance.of(other.evaluation.model, other.profile)
+    accuracy = paired_accuracy(this.evaluation, other.evaluation)
+    if this.evaluation.model == other.evaluation.model:
+        # A profile moves no contour.
+        accuracy = replace(accuracy, rows=[])
     return Section(
         "Comparison",
         f"The other: {theirs.text}. It was run on the same scans.",
-        [paired_accuracy(this.evaluation, other.evaluation), paired_flags(this, other)],
+        [accuracy, paired_flags(this, other)],
     )
 
 

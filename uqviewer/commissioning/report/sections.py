@@ -77,13 +77,12 @@ def _accuracy(evaluation: Evaluation, profile: Profile) -> Section:
         "patient, here and in every other section.",
         [
             accuracy.accuracy(evaluation, profile),
-            accuracy.accuracy_by_scan(evaluation, profile),
             Table("left_out", "Cases left out", left_out),
         ],
     )
 
 
-def _errors(evaluation: Evaluation, _: Profile) -> Section:
+def _errors(evaluation: Evaluation, profile: Profile) -> Section:
     return Section(
         "Where the errors are",
         "By level and by side, as means over patients. The pictures show the worst slice of each "
@@ -93,6 +92,7 @@ def _errors(evaluation: Evaluation, _: Profile) -> Section:
             errors.by_side(evaluation),
             *errors.worst_cases(evaluation),
             errors.by_column(evaluation),
+            accuracy.accuracy_by_scan(evaluation, profile),
         ],
     )
 
