@@ -1,9 +1,10 @@
 """The documented Python interface. Only running the model imports torch."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import choose_regions, matched_regions
+from uqviewer.exchange.importing import choose_regions, imported_labels, matched_regions
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.dose import open_dose
 from uqviewer.formats.study import open_study
@@ -29,11 +30,17 @@ from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.verdict import Verdict
-from uqviewer.workflows.configuration import Models, PathLike, configure, model_in_use
+from uqviewer.workflows.configuration import Models, PathLike, commission, configure, model_in_use
 from uqviewer.workflows.contouring import Progress, Segmenter
 from uqviewer.workflows.dvh import dvh
 from uqviewer.workflows.importing import imported_structures
 from uqviewer.workflows.result import Result
+from uqviewer.workflows.send import send
+
+if TYPE_CHECKING:
+    from uqviewer.workflows.calibration import Calibration, Catch
+    from uqviewer.workflows.evaluation import Progress as CohortProgress
+    from uqviewer.workflows.evaluation import Report
 
 __all__ = [
     "Derivation",
@@ -47,8 +54,11 @@ __all__ = [
     "add_structure",
     "adopt",
     "assess",
+    "calibrate",
+    "commission",
     "configure",
     "dvh",
+    "evaluate",
     "export_labels",
     "open_dose",
     "open_scan",
@@ -60,6 +70,7 @@ __all__ = [
     "remove_structure",
     "restyle_structure",
     "segment",
+    "send",
     "set_recipe",
     "swept_voxels",
     "synthetic_pelvis",
@@ -101,20 +112,19 @@ def read_labels(
     path: PathLike,
     scan: Scan,
     *,
-    names: Mapping[str, str] | None = None,
+    names: Mapping[str, str | Sequence[str]] | None = None,
     model: Models = None,
     site: Site | None = None,
     by_position: bool = False,
 ) -> tuple[Labels, list[str]]:
     """Existing contours on the scan's grid, and sentences on what was cut or left out.
 
-    `names` gives, for any structure, the name or number of its region in the file.
+    `names` gives, for any structure, the name or number of its region in the file, or of
+    several that are to be joined.
     """
     in_use, site = model_in_use(model, site)
     contours, structures = open_contours(path), in_use.settings.structures
-    contours.require_same_patient(scan)
-    chosen = choose_regions(contours, structures, site, names or {})
-    return contours.labels(scan, chosen, by_position)
+    return imported_labels(contours, scan, structures, site, names or {}, by_position)
 
 
 def read_structures(
@@ -151,3 +161,65 @@ def export_labels(
     in_use, site = model_in_use(model, site)
     export = Export.of_labels(scan, labels, in_use.settings, verdict)
     export.save(path, format, site, overwrite)
+
+
+def evaluate(
+    cases: PathLike,
+    *,
+    split: str | None = None,
+    names: Sequence[str] = (),
+    by: Sequence[str] = (),
+    stress: bool = False,
+    sweep: bool = False,
+    model: Models = None,
+    profile: PathLike | None = None,
+    compare_model: Models = None,
+    compare_profile: PathLike | None = None,
+    site: Site | PathLike | None = None,
+    passes: int = Sampling.passes,
+    seed: int = Sampling.seed,
+    device: str = "auto",
+    cache: PathLike | None = None,
+    progress: "CohortProgress" = lambda progress: None,
+) -> "Report":
+    """Measure a model on labelled scans, and judge it by the site's criteria."""
+    # Its statistics are slow to import, and contouring does not need them.
+    from uqviewer.workflows.evaluation import Cohort, evaluate_cohort
+
+    configuration = configure(model, profile, site)
+    return evaluate_cohort(
+        Cohort(cases, names, split, device, cache),
+        configuration,
+        progress,
+        sampling=Sampling(passes, seed),
+        stress=stress,
+        sweep=sweep,
+        by=by,
+        compared=configuration.beside(compare_model, compare_profile),
+    )
+
+
+def calibrate(
+    cases: PathLike,
+    name: str,
+    *,
+    split: str | None = None,
+    names: Sequence[str] = (),
+    catch: "Catch" = None,
+    catch_pixels: float | None = None,
+    model: Models = None,
+    profile: PathLike | None = None,
+    site: Site | PathLike | None = None,
+    device: str = "auto",
+    cache: PathLike | None = None,
+    progress: "CohortProgress" = lambda progress: None,
+) -> "Calibration":
+    """A profile called `name`, with its limits set from labelled scans. It is not saved yet."""
+    from uqviewer.workflows.calibration import calibrate_cohort
+    from uqviewer.workflows.evaluation import Cohort
+
+    cohort = Cohort(cases, names, split, device, cache)
+    configuration = configure(model, profile, site)
+    return calibrate_cohort(
+        cohort, configuration, name, progress, catch=catch, catch_pixels=catch_pixels
+    )

@@ -9,8 +9,8 @@ from uqviewer.imaging.agreement import volume_dice
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.planes import Plane
 from uqviewer.imaging.polygons import outlines
-from uqviewer.refinement.refine import refined_mask
 from uqviewer.refinement.marks import Marks
+from uqviewer.refinement.refine import refined_mask
 from uqviewer.review.pen import pen_marks
 from uqviewer.review.refining import Refinement
 from uqviewer.review.review import Review

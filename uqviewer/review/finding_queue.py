@@ -14,9 +14,10 @@ from uqviewer.imaging.structures import ModelStructures, Role, Structure
 from uqviewer.review.edits import Acceptance, Action
 from uqviewer.review.review import Review
 from uqviewer.review.seen_slices import SeenSlices
-from uqviewer.review.structure_checks import Band, check_own_work, check_shape
+from uqviewer.review.structure_checks import check_own_work, check_shape
 from uqviewer.review.target_ring import TargetRing
 from uqviewer.triage.assessment import Assessment
+from uqviewer.triage.band import Band
 from uqviewer.triage.findings.finding import Finding, Kind, place_of
 from uqviewer.triage.findings.flags import flagged_slice_findings
 from uqviewer.triage.profile import Profile
@@ -54,8 +55,8 @@ class FindingQueue:
         self.doubts: list[Finding] = []
         #: Gives a model's structure's band, by its id.
         self.band_of: Callable[[int], Band | None] = lambda id: None
-        #: Failed checks from elsewhere, such as those of a prior.
-        self.extra: list[Finding] = []
+        #: Gives failed checks from elsewhere, such as those of a prior.
+        self.extra: Callable[[], Iterable[Finding]] = list
         #: Orders the findings by another measure than their weight, such as their effect on a dose.
         self.rank: Callable[[Finding], Any] | None = None
         self.seen = SeenSlices(review)
@@ -67,7 +68,7 @@ class FindingQueue:
         structures, found = self._review.structures, []
         for structure in structures.values():
             found += [f for f in self._checked(structure) if self._matters(f, structure)]
-        found += [each for each in self.extra if each.label in structures]
+        found += [each for each in self.extra() if each.label in structures]
         doubts = (each for each in (*self.doubts, *self._flags()) if each.label in structures)
         found += map(self._reworded, doubts)
         return sorted(found, key=self.rank or (lambda finding: -finding.weight))
@@ -154,15 +155,14 @@ class FindingQueue:
     def _checked(self, structure: Structure) -> list[Finding]:
         review, id = self._review, structure.id
         of_model = self._of_model.get(id)
-        limits = self.profile.structures[of_model.name] if of_model else None
-        volumes = limits and (limits.min_volume_ml, limits.max_volume_ml)
+        volumes = self.profile.usual_volumes_ml(of_model.name) if of_model else None
 
         def check() -> list[Finding]:
             band = self.band_of(id) if of_model and review.is_edited(id) else None
-            shape = check_shape(review, structure, of_model, limits)
+            shape = check_shape(review, structure, of_model, volumes)
             return [*shape, *check_own_work(review, structure, band)]
 
-        return self._cached(("checks", id), (review.versions[id], volumes, self.band_of), check)
+        return self._cached(("checks", id), (review.versions[id], volumes), check)
 
     def _matters(self, finding: Finding, structure: Structure) -> bool:
         is_organ_cut_off = finding.kind is Kind.CUT_OFF and structure.role is not Role.TARGET
@@ -223,7 +223,7 @@ class FindingQueue:
                 continue
             drawn = replace(review.structures[id], mask=review.model_mask(id))
             for failed in check_shape(
-                review, drawn, of_model, self.profile.structures[of_model.name]
+                review, drawn, of_model, self.profile.usual_volumes_ml(of_model.name)
             ):
                 if self._matters(failed, drawn) and not any(
                     (each.kind, each.label) == (failed.kind, id)

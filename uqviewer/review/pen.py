@@ -47,7 +47,8 @@ def pen_marks(review: Review, plane: Plane, points: Sequence[Point], id: int) ->
     else:
         new = _with_stretch_redrawn(old, path, spacing_mm)
         fixed = (new != old) | _near(path, old.shape, spacing_mm)
-    return Marks(*(BoxedMask.of(plane.thick(fixed & side), box) for side in (new, ~new)))
+    inside, outside = (BoxedMask.of(plane.thick(fixed & side), box) for side in (new, ~new))
+    return Marks(inside, outside)
 
 
 def _with_stretch_redrawn(mask: Mask, path: Array, spacing_mm: Array) -> Mask:

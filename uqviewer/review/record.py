@@ -19,7 +19,6 @@ from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import ModelStructures, Role
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.approval import Approval, Signature, login_name, now
-from uqviewer.review.edits import Action
 from uqviewer.review.finding_queue import FindingQueue
 from uqviewer.review.review import Review
 from uqviewer.review.seen_slices import SeenSlices
@@ -29,6 +28,7 @@ from uqviewer.review.summary import EditSize, ReviewSummary, edit_size
 from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment, assess
+from uqviewer.triage.band import Band, band_of, has_band
 from uqviewer.triage.findings.doubts import find_doubts
 from uqviewer.triage.findings.finding import Finding, middle
 from uqviewer.triage.profile import Profile
@@ -83,10 +83,7 @@ class ReviewRecord:
 
     @property
     def has_work(self) -> bool:
-        """Whether the user has decided anything that a new prediction could change."""
-        review = self.review
-        edits = any(edit.action is not Action.CARRY for edit in review.history)
-        return bool(edits or review.approvals or review.locked or review.accepted)
+        return self.review.state().has_work
 
     @property
     def target(self) -> BoxedMask:
@@ -127,6 +124,7 @@ class ReviewRecord:
         self.assessment = assess(self.prediction, profile) if self.prediction else None
         self.profile = self.finding_queue.profile = profile
         self.finding_queue.assessment = self.assessment
+        self.finding_queue.band_of = self.band
         if self._is_foreign:
             for id, approval in list(self.review.approvals.items()):
                 if FOREIGN_CONCERN not in approval.concerns:
@@ -213,6 +211,13 @@ class ReviewRecord:
             *(finding.slice_index for finding in self.finding_queue.doubts),
         ]
         return sorted(list(dict.fromkeys(ranked))[:most])
+
+    def band(self, id: int) -> Band | None:
+        """The calibrated band round the model's contour, if the profile has one."""
+        if not (self.prediction and self.review.has_label(id)):
+            return None
+        is_calibrated = has_band(self.profile, self.model_structures[id - 1].name)
+        return band_of(self.prediction, self.profile, id) if is_calibrated else None
 
     def volume_interval_ml(self, id: int) -> tuple[float, float] | None:
         """Between which 95% of the passes drew the structure."""

@@ -8,7 +8,7 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import EMPTY, BoxedMask
 from uqviewer.imaging.structures import Source, Structure
 from uqviewer.review.approval import Approval
-from uqviewer.review.edits import Edit
+from uqviewer.review.edits import Action, Edit
 
 #: "edited" is the model's contour once it is corrected, and "manual" is drawn from nothing.
 Origin = Literal["model", "edited", "manual", "imported", "carried", "derived"]
@@ -48,6 +48,12 @@ class ReviewState:
             Source.DERIVED: "derived",
         }
         return origins[structure.source]
+
+    @property
+    def has_work(self) -> bool:
+        """Whether the user has decided anything that a new prediction could change."""
+        edits = any(edit.action is not Action.CARRY for edit in self.history)
+        return bool(edits or self.approvals or self.locked or self.accepted_at_start)
 
     @property
     def is_approved(self) -> bool:

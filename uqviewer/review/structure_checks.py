@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator
 
-from uqviewer.imaging.masks import BoxedMask, union
+from uqviewer.imaging.masks import union
 from uqviewer.imaging.structures import ModelStructure, Source, Structure
 from uqviewer.review.review import Review
+from uqviewer.triage.band import Band
 from uqviewer.triage.findings import checks, own_work
 from uqviewer.triage.findings.finding import Finding, Kind
-from uqviewer.triage.profile import StructureLimits
-
-#: The inner and the outer limit of where the model expects a structure's edge.
-Band = tuple[BoxedMask, BoxedMask]
 
 
 def check_shape(
     review: Review,
     structure: Structure,
     of_model: ModelStructure | None,
-    limits: StructureLimits | None,
+    usual_ml: tuple[float, float] | None,
 ) -> Iterator[Finding]:
     """Only of the model's structures: any other may be a point, a body outline or some seeds."""
     expected = bool(of_model and not of_model.optional)
@@ -28,8 +25,8 @@ def check_shape(
         yield from checks.check_parts(structure, review.grid, of_model.paired)
         if expected:
             yield from checks.check_cut_off(structure, review.grid)
-        if expected and limits:
-            yield from checks.check_volume(structure, review.grid, limits)
+        if usual_ml:
+            yield from checks.check_volume(structure, review.grid, usual_ml)
 
 
 def check_own_work(review: Review, structure: Structure, band: Band | None) -> Iterator[Finding]:
@@ -42,8 +39,8 @@ def check_own_work(review: Review, structure: Structure, band: Band | None) -> I
     yield from own_work.check_holes(structure, changed, neighbours, grid)
     yield from own_work.check_steps(structure, changed, grid)
     yield from own_work.check_volume_change(structure, before, grid)
-    if band and band[1] and structure.source is Source.MODEL:
-        yield from own_work.check_against_band(structure, changed, *band, grid)
+    if band and band.outer and structure.source is Source.MODEL:
+        yield from own_work.check_against_band(structure, changed, band.inner, band.outer, grid)
     if not structure.is_of_model and structure.source is Source.DRAWN:
         found = checks.check_parts(structure, grid)
         yield from (each for each in found if each.kind is Kind.SKIPPED_SLICE)

@@ -40,21 +40,19 @@ class Configuration:
 
     @property
     def departure(self) -> str:
-        """A sentence on how this differs from what the site commissioned, or "" if it does not.
+        return departure_from(self.site, self.model.settings, self.profile)
 
-        A site that has commissioned nothing has nothing to depart from.
-        """
-        if not self.site.is_commissioned:
-            return ""
-        try:
-            theirs = configure(site=self.site)
-        except UQViewerError as error:
-            return f"The commissioned model and profile cannot be opened. {error}"
-        if theirs.model.settings != self.model.settings:
-            return f"This is not the commissioned model, which is {theirs.model.settings.name}."
-        if theirs.provenance != self.provenance:
-            return f"This is not the commissioned profile, which is {theirs.profile.title}."
-        return ""
+    def beside(self, model: Models, profile: PathLike | None) -> "Configuration | None":
+        """Another to compare this with, if either is given."""
+        if model and profile is None and open_model(model) == self.model:
+            # The site's profile would only be compared with itself.
+            return Configuration(self.site, self.model, open_profile(self.model))
+        if not model and profile is not None and self._is_made_for(Path(profile)):
+            return Configuration(self.site, self.model, open_profile(self.model, profile))
+        return configure(model, profile, self.site) if model or profile is not None else None
+
+    def _is_made_for(self, profile: Path) -> bool:
+        return Profile.read(profile).model_sha256 == self.model.settings.weights_sha256
 
 
 def configure(
@@ -78,6 +76,24 @@ def configure(
     return Configuration(site, chosen, open_profile(chosen, profile))
 
 
+def departure_from(site: Site, model: ModelSettings, profile: Profile) -> str:
+    """A sentence on how these differ from what the site commissioned, or "" if they do not.
+
+    A site that has commissioned nothing has nothing to depart from.
+    """
+    if not site.is_commissioned:
+        return ""
+    try:
+        theirs = configure(site=site)
+    except UQViewerError as error:
+        return f"The commissioned model and profile cannot be opened. {error}"
+    if theirs.model.settings != model:
+        return f"This is not the commissioned model, which is {theirs.model.settings.name}."
+    if theirs.provenance != Provenance.of(model, profile):
+        return f"This is not the commissioned profile, which is {theirs.profile.title}."
+    return ""
+
+
 def model_in_use(model: Models = None, site: Site | PathLike | None = None) -> tuple[Model, Site]:
     """As `configure`, for work that needs no thresholds. The model may then lack a profile."""
     site = site if isinstance(site, Site) else open_site(site)
@@ -91,6 +107,11 @@ def commission(
 ) -> Configuration:
     """Make these this computer's settings, so that everything uses them from now on."""
     site = site if isinstance(site, Site) else open_site(site)
+    if not site.is_commissioned:
+        # Settings that say nothing of them must not bring the factory thresholds back.
+        with suppress(UQViewerError):
+            earlier = open_site()
+            site = site.changed(model=earlier.model, profile=earlier.profile)
     if model or profile is not None:
         # The earlier profile is being replaced, and may be the very thing that is broken.
         site = site.changed(profile=None if profile is None else Path(profile).resolve())

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from uqviewer.errors import UQViewerError
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
-from uqviewer.imaging.arrays import Floats
+from uqviewer.imaging.arrays import Floats, Mask
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Prediction
@@ -26,6 +27,7 @@ from uqviewer.review.review import Review
 from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment
+from uqviewer.triage.band import band_of
 from uqviewer.triage.provenance import Provenance
 from uqviewer.workflows.configuration import require_site_fits
 
@@ -74,6 +76,14 @@ class Result:
     def provenance(self) -> Provenance:
         return Provenance.of(self.prediction.model, self.assessment.profile)
 
+    def band(self, name: str) -> tuple[Mask, Mask]:
+        """The calibrated band's inner and outer volumes. Raises if the profile has none."""
+        names = list(self.assessment.structures)
+        if name not in names:
+            raise UQViewerError(f"The model draws no {name}; choose one of {', '.join(names)}.")
+        band = band_of(self.prediction, self.assessment.profile, names.index(name) + 1)
+        return band.inner.whole(self.scan.grid.shape), band.outer.whole(self.scan.grid.shape)
+
     def save(
         self,
         folder: str | os.PathLike[str],
@@ -121,6 +131,7 @@ class Result:
             name: {
                 "label": label,
                 "volume_ml": volumes_ml[label],
+                "volume_range_ml": structure.volume_range_ml and list(structure.volume_range_ml),
                 "volume_interval_ml": np.percentile(
                     prediction.pass_volumes_ml[label - 1], INTERVAL
                 ).tolist(),

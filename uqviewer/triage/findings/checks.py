@@ -10,7 +10,6 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.structures import Role, Structure
 from uqviewer.triage.findings.finding import CHECK_WEIGHTS, Finding, Kind, failed_check
-from uqviewer.triage.profile import StructureLimits
 
 # With more islands than this, they are reported together.
 LISTED_ISLANDS = 3
@@ -25,10 +24,12 @@ def missing(structure: Structure, grid: Grid) -> Finding:
     return Finding(Kind.MISSING, structure.id, structure.name, matter, box, everywhere, weight)
 
 
-def check_volume(structure: Structure, grid: Grid, limits: StructureLimits) -> Iterator[Finding]:
+def check_volume(
+    structure: Structure, grid: Grid, usual_ml: tuple[float, float]
+) -> Iterator[Finding]:
     volume_ml = structure.mask.count * grid.voxel_ml
-    if not limits.min_volume_ml <= volume_ml <= limits.max_volume_ml:
-        usual = f"{limits.min_volume_ml:.0f} to {limits.max_volume_ml:.0f} ml"
+    if not usual_ml[0] <= volume_ml <= usual_ml[1]:
+        usual = f"{usual_ml[0]:.0f} to {usual_ml[1]:.0f} ml"
         matter = f"{volume_ml:.1f} ml is outside the usual {usual}"
         yield failed_check(Kind.VOLUME, structure, matter, structure.mask)
 
