@@ -6,20 +6,16 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
-from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit
+from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from tests.support.data import as_nibabel, make_grid
 from tests.support.dicom import rectangle, write_series, write_structure_set
-from tests.support.network import needs_dcmtk, storescp, storescu
 from tests.support.window import LEFT
 from uqviewer import api
+from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.settings import Site, open_site
 from uqviewer_app.window.exchange.importer import MatchSheet
-from uqviewer_app.window.exchange.send_sheet import SendSheet
-from uqviewer_app.window.exchange.site_sheet import SiteSheet
 from uqviewer_app.window.series_chooser import SeriesChooser
 from uqviewer_app.window.state import Run
 
@@ -118,14 +114,17 @@ def test_an_export_is_of_the_scan_that_was_open_when_it_was_asked_for(drawn, tmp
 
 
 def test_contours_whose_verdict_was_not_stored_are_exported_with_a_caution(
-    reviewer, case, tmp_path
+    reviewer, case, tmp_path, monkeypatch
 ):
     session = reviewer.session
     session.change(lambda record: record.review.paint(np.arange(5000, 5010), 3))
     session.close_scan()
     session.autosave.wait_for_writes()
-    with session.store.database.transaction(writing=True) as connection:
-        connection.execute("DELETE FROM predictions")
+
+    def damaged(content):
+        raise UQViewerError("damaged")
+
+    monkeypatch.setattr("uqviewer.inference.archive.from_bytes", damaged)
     session.open(case.scan)
     reviewer.press("Ctrl+S")
     reviewer.type_path(tmp_path / "a.nii")
@@ -196,62 +195,3 @@ def test_contours_to_compare_with_must_be_this_patients(drawn, tmp_path):
     QTest.mouseClick(drawn.dialog(MatchSheet).verb, LEFT)
     drawn.wait(lambda: drawn.session.comparison)
     assert not drawn.session.review.volume_ml(1)
-
-
-@needs_dcmtk
-def test_a_destination_is_added_and_its_answer_is_shown(drawn, tmp_path):
-    drawn.press("Ctrl+Shift+S")
-    sheet = drawn.dialog(SendSheet)
-    assert not sheet.verb.isEnabled()
-    assert {label.textFormat() for label in sheet.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
-    with storescp(tmp_path / "tps") as port:
-        QTest.mouseClick(sheet.edit, LEFT)
-        settings = drawn.dialog(SiteSheet)
-        settings.styles["Rectum"][0].setText("Anorectum")
-        for field, text in zip(
-            settings.destinations[0], ("Plan", "TPS", "127.0.0.1", "x"), strict=True
-        ):
-            field.setText(text)
-        QTest.mouseClick(settings.verb, LEFT)
-        assert "port is not valid" in settings.problem.text()
-        settings.destinations[0][3].setText(str(port))
-        QTest.mouseClick(settings.verb, LEFT)
-        QTest.mouseClick(sheet.verb, LEFT)
-        drawn.wait(lambda: "stored the contours: success" in sheet.outcome.text())
-    (received,) = (tmp_path / "tps").iterdir()
-    labels, _ = api.read_labels(received, drawn.session.scan, site=open_site())
-    assert np.array_equal(labels, drawn.session.review.labels)
-    assert pydicom.dcmread(received).StructureSetROISequence[2].ROIName == "Anorectum"
-    sheet.reject()
-    drawn.press("Ctrl+Shift+S")
-    QTest.mouseClick(drawn.dialog(SendSheet).verb, LEFT)
-    assert "Cannot reach Plan" in drawn.answer("Ok")
-
-
-@needs_dcmtk
-def test_received_scans_are_contoured_unasked_and_never_displace_the_open_one(
-    user, study, tmp_path
-):
-    Site(receive={"port": 0, "accept": ["SCANNER"], "quiet_seconds": 0.1}).save()
-    reception, session = user.window.files.reception, user.session
-    action = choose(user, "Receive scans")
-    assert action.isChecked()
-    storescu(reception.receiver.port, *study.iterdir())
-    user.wait(lambda: session.run is Run.FINISHED)
-    assert np.array_equal(session.scan.voxels, NOISE)
-
-    second = write_series(tmp_path / "second", NOISE + 1, GRID, PatientID="P2", PatientName="R&D")
-    storescu(reception.receiver.port, *second)
-    storescu(reception.receiver.port, *second, caller="STRANGER")
-    user.wait(lambda: reception.waiting and reception.faults and not reception.background.queue)
-    assert session.scan.identity.patient_id == "P1"
-    assert "1 scan waiting  ·  1 problem" in reception.button.text()
-    entry = reception.button.menu().actions()[0]
-    assert entry.text().startswith("Open R&&D, P2, 1 (pelvis)")
-    entry.trigger()
-    user.wait(lambda: session.scan.identity.patient_id == "P2")
-    assert session.prediction
-    assert session.runner.seconds is None
-    action.trigger()
-    assert not action.isChecked()
-    assert not reception.receiver

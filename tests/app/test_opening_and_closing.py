@@ -186,6 +186,7 @@ def test_another_model_runs_underneath_the_edits_only_when_asked(
     session = reviewer.session
     paint(reviewer)
     edited = session.review.labels.copy()
+    reviewer.saved()
     reviewer.choose("Model from a folder…")
     reviewer.type_path(other_model(model, profile, tmp_path / "m", model.settings.structures))
     assert session.model.settings.name == "other"
@@ -205,6 +206,7 @@ def test_a_model_with_other_structures_has_its_own_review(reviewer, model, profi
     session, window = reviewer.session, reviewer.window
     paint(reviewer)
     edited = session.review.labels.copy()
+    reviewer.saved()
     gland = model.settings.structures[0].changed(name="A & <b>B")
     window.models.choose(other_model(model, profile, tmp_path / "m", [gland]))
     assert len(window.panel.structures.list.entries) == 1
@@ -252,7 +254,7 @@ def test_a_loaded_profile_becomes_the_default(reviewer, model, profile, tmp_path
         reviewer.type_path(tmp_path / f"{name}.json")
     assert "other weights" in reviewer.answer("Ok")
     assert 7 in session.assessment.structures["CTV"].flagged_slices
-    assert not session.record.moved_thresholds()
+    assert not session.record.summary().moved_thresholds
     session.open(made_up_case(model, seed=1).scan)
     assert session.profile.name == "ours"
 

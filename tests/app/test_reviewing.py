@@ -209,7 +209,7 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
     user.visit(Kind.END_SLICE)
     user.press("Return", "1")
     user.window.panel.tabs.setCurrentWidget(user.window.panel.thresholds)
-    section = RecordSection("<u>More", {"<i>": "a"}, [["<th>"], ["b & c"]], warnings=["<br>"])
+    section = RecordSection("<u>More", {"<i>": "a"}, [["<th>"], ["b&c"]], warnings=["<br>"])
     user.window.record_sections.append(lambda _: section)
     user.window.panel.thresholds.slices.slider.setValue(321)
     user.press("Ctrl+Return")
@@ -230,7 +230,7 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
         "Reason: <script>",
         model.settings.weights_sha256,
         "Corrected",
-        "<u>More <br> <i> a <th> b & c",
+        "<u>More <br> <i> a <th> b&c",
         f"(login {login_name()})" if login_name() else "",
         record.review.mask(1).sha256,
         "Accepted",

@@ -165,7 +165,7 @@ def test_the_main_job_and_plastimatch_reads_every_structure_back(user, tmp_path)
         rectangle(scan.grid, n, (row - 4, row + 4), (column - 4, column + 4))
         for n in range(index - 3, index + 4)
     ]
-    header = pydicom.dcmread(next((DICOM / "prostatex_0000" / "dicom").glob("4.*/*")))
+    header = pydicom.dcmread(next((DICOM / "prostatex_0000").glob("dicom/*/4.*/*")))
     planned = write_structure_set(
         tmp_path / "plan.dcm",
         {7: ("Urethra", tube)},

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QAction, QKeySequence, QWheelEvent
+from PySide6.QtGui import QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
@@ -140,7 +140,8 @@ class Driver:
 
     def choose(self, text):
         """Pick a command from the menus."""
-        (action,) = (a for a in self.window.menuBar().findChildren(QAction) if a.text() == text)
+        menus = self.window.commands.menus.values()
+        (action,) = (each for menu in menus for each in menu.actions() if each.text() == text)
         assert action.isEnabled()
         action.trigger()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
