@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import nibabel
@@ -8,8 +9,11 @@ import torch
 from scipy.special import expit
 
 from tests.support.data import REPOSITORY, as_nibabel, make_grid
+from tests.support.dicom import write_series
 from uqviewer import api
+from uqviewer.cases.case import Case
 from uqviewer.cases.sources import read_cases
+from uqviewer.commissioning.folds import HeldOut, assign_folds
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.agreement import volume_dice as dice
 from uqviewer.networks.folder import open_model
@@ -22,6 +26,7 @@ from uqviewer.training.losses import heteroscedastic_loss
 from uqviewer.training.planning import open_recipe, plan_training
 from uqviewer.training.recipe import Recipe
 from uqviewer.training.starting import random_network, take_starting_weights
+from uqviewer.triage.profile import open_profile
 from uqviewer_app.cli import main
 
 GRID = make_grid((8, 40, 40), (3, 1, 1))
@@ -60,10 +65,10 @@ noise = 0.02
 """
 
 
-def write_cohort(folder, labels_match=True):
+def write_cohort(folder, labels_match=True, splits=("train",) * 3 + ("validation",) * 3):
     rng, lines = np.random.default_rng(0), ["patient,split,image,label"]
     positions = np.moveaxis(np.indices(GRID.shape), 0, -1) * GRID.spacing_mm
-    for n, split in enumerate(["train"] * 3 + ["validation"] * 3):
+    for n, split in enumerate(splits):
         ball = np.linalg.norm(positions - [10, *rng.uniform(15, 25, 2)], axis=-1) < 8 + n % 3
         image = rng.normal(1, 0.1, GRID.shape) + 3 * ball
         ball = ball if labels_match else rng.random(GRID.shape) < 0.02
@@ -75,10 +80,9 @@ def write_cohort(folder, labels_match=True):
     (folder / "recipe.toml").write_text(RECIPE)
 
 
-def train(folder):
-    return main(
-        ["train", str(folder), "--recipe", f"{folder}/recipe.toml", "--out", f"{folder}/model"]
-    )
+def train(folder, *options):
+    recipe, out = f"{folder}/recipe.toml", f"{folder}/model"
+    return main(["train", str(folder), "--recipe", recipe, "--out", out, *options])
 
 
 @pytest.fixture
@@ -102,6 +106,70 @@ def test_train_makes_a_complete_model_for_any_structures(tmp_path, capsys):
     )
     assert train(tmp_path) == 1
     assert "already exists" in capsys.readouterr().err
+
+
+def test_with_folds_every_patient_sets_the_limits(tmp_path, capsys):
+    write_cohort(tmp_path, splits=["train"] * 7 + ["validation"] * 3)
+    assert train(tmp_path, "--folds", "2", "--steps", "40") == 0
+    model = open_model(tmp_path / "model")
+    profile = open_profile(model)
+    held_out = [HeldOut.read(file).scans for file in model.folder.glob("folds/*/held-out.json")]
+    assert sorted(held_out[0] + held_out[1]) == list(profile.set_on)
+    assert profile.structures["Ball"].calibration.patients == 10
+    assert "## Out of fold" in (model.folder / "README.md").read_text()
+    assert "loose" not in capsys.readouterr().out
+    assert not list(model.folder.rglob("*.pt"))
+
+    out = tmp_path / "again.json"
+    assert main(["calibrate", str(tmp_path), "--model", str(model.folder), "--out", str(out)]) == 0
+    assert "Out-of-fold predictions on 10 scans" in capsys.readouterr().out
+    assert open_profile(model, out).caution_mi == profile.caution_mi
+
+    leaking = ["--from", str(model.folder), "--folds", "2", "--out", f"{tmp_path}/next"]
+    assert main(["train", str(tmp_path), *leaking]) == 1
+    assert "made from 10 of these scans" in capsys.readouterr().err
+
+
+def test_folds_keep_a_patients_scans_and_their_copies_together():
+    patients = ["P-01", "p1", "P2", "P3", "P4", "P5", "P6"]
+    cases = [Case(name="", patient=p, split="train", place="", image=REPOSITORY) for p in patients]
+    folds = assign_folds(cases, list("abccdef"), 5)
+    assert (folds[0], folds[2]) == (folds[1], folds[3])
+    assert set(folds) == set(range(5))
+    with pytest.raises(UQViewerError, match="5 train and validation patients for 6 folds"):
+        assign_folds(cases, list("abccdef"), 6)
+
+
+def test_fine_tuning_on_few_patients_keeps_the_limits_and_says_if_it_helped(tmp_path, capsys):
+    write_cohort(tmp_path)
+    base = open_model(REPOSITORY / "tests" / "samples" / "model-v1")
+    options = ["--from", str(base.folder), "--steps", "8", "--out", f"{tmp_path}/ours"]
+    assert main(["train", str(tmp_path), *options]) == 0
+    said = capsys.readouterr().out
+    assert "The verdict's limits stay those of" in said
+    assert re.search(r"Fine-tuning .+ for Ball: Dice went from 0\.9\d\d with", said)
+    old, new = open_profile(base), open_profile(open_model(tmp_path / "ours"))
+    assert (new.caution_mi, new.caution_distance) == (old.caution_mi, old.caution_distance)
+    assert new.structures["Ball"].traits == old.structures["Ball"].traits
+
+
+def test_a_site_can_train_on_balanced_scans(tmp_path):
+    lines = ["patient,split,image,label"]
+    for n, split in enumerate(["train", "validation"]):
+        voxels = np.random.default_rng(n).integers(0, 500, GRID.shape)
+        (tmp_path / split).mkdir()
+        write_series(tmp_path / split, voxels, GRID, ScanningSequence="GR", EchoTime=1.45)
+        nibabel.save(as_nibabel((voxels > 400).astype(np.uint8), GRID), tmp_path / f"{n}.nii")
+        lines.append(f"P{n},{split},{split},{n}.nii")
+    (tmp_path / "cases.csv").write_text("\n".join(lines))
+    cases = read_cases(tmp_path / "cases.csv")
+    recipe = plan_training("site", cases)
+    assert recipe.model.input.contrast == "gradient-echo"
+    assert prepare_case(cases[0], recipe).shares.any()
+    with pytest.raises(UQViewerError, match="--contrast"):
+        prepare_case(cases[0], plan_training("site", cases, "prostate-t2"))
+    typed = plan_training("site", cases, "prostate-t2", contrast="TrueFISP")
+    assert typed.model.input.contrast == "gradient-echo"
 
 
 def test_a_model_folder_of_version_1_still_contours(tmp_path):

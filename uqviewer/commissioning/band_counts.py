@@ -10,6 +10,7 @@ REACHES = np.round(np.arange(201) * 0.05, 2)
 class BandCounts(Document):
     """Numbers of voxels. Each tuple has one for each of REACHES."""
 
+    reference: int
     #: Those on which the contour and the reference differ.
     wrong: int
     size: tuple[int, ...]

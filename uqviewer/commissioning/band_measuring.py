@@ -9,17 +9,17 @@ from uqviewer.inference.prediction import Prediction
 from uqviewer.triage.band import margins
 
 
-def count_band(prediction: Prediction, label: int, reference: Mask) -> BandCounts:
+def count_band(prediction: Prediction, label: int, reference: Mask, scored: slice) -> BandCounts:
+    """On the `scored` slices."""
     box, contour, reach = margins(prediction, label)
-    wrong = contour != reference[box]
+    distance_mm = distance_to_contour_mm(contour, prediction.grid.spacing_mm)
+    kept = np.isin(np.arange(len(reference))[box[0]], np.arange(len(reference))[scored])
+    wrong, reach = (contour != reference[box])[kept], reach[kept]
     size = np.searchsorted(np.sort(reach, axis=None), REACHES)
-    even = np.zeros(len(REACHES))
-    if contour.any():
-        even = _held_by_nearest(
-            distance_to_contour_mm(contour, prediction.grid.spacing_mm), wrong, size
-        )
+    even = _held_by_nearest(distance_mm[kept], wrong, size)
     return BandCounts(
-        wrong=int(np.count_nonzero((prediction.labels == label) != reference)),
+        reference=int(np.count_nonzero(reference[scored])),
+        wrong=int(np.count_nonzero((prediction.labels[scored] == label) != reference[scored])),
         size=size.tolist(),
         wrong_inside=np.searchsorted(np.sort(reach[wrong]), REACHES).tolist(),
         wrong_inside_even=np.rint(even).astype(int).tolist(),

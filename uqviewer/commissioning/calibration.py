@@ -1,4 +1,8 @@
-"""Setting a profile's limits from a cohort."""
+"""Setting a profile's limits from a cohort.
+
+`evaluation` holds the model's own runs. `out_of_fold`, where the model has folds, holds their
+predictions on many more patients who were not trained on, and then shows how the model errs.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,11 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from uqviewer.cases.case import Case
+from uqviewer.commissioning.conformal import calibration_of, calibration_patients
+from uqviewer.commissioning.folds import OUT_OF_FOLD
 from uqviewer.commissioning.intervals import prediction_reach, upper_limit
+from uqviewer.commissioning.shifts import Shift
 from uqviewer.commissioning.summaries import Evaluation, ScanSummary, patients_of
+from uqviewer.commissioning.trials import FAMILIAR_PASSES, Trial, calibration_plan
 from uqviewer.commissioning.tuning import BAD_SLICE_DICE, FAILED_DICE, Slices, undecided_mi
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.arrays import Array
+from uqviewer.imaging.patient import Patient
 from uqviewer.inference.prediction import Sampling
+from uqviewer.triage.apparent_size import SizeEstimator
 from uqviewer.triage.familiarity import KnownFeatures
 from uqviewer.triage.image_features import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 from uqviewer.triage.profile import FINGERPRINT_DIGITS, Profile
@@ -18,6 +30,12 @@ from uqviewer.triage.profile import FINGERPRINT_DIGITS, Profile
 FEWEST_PATIENTS = 3
 #: With fewer, a site's limits for the verdict would be worse than the model's own.
 FEWEST_PATIENTS_FOR_VERDICT = 10
+#: With fewer, risk control leaves so little room that a band which is already there is better.
+FEWEST_PATIENTS_FOR_NEW_BAND = 20
+#: The size estimator learns from each patient's scan at these further magnifications.
+RESIZINGS = (Shift("scale", 0.7), Shift("scale", 1.4))
+FEWEST_PATIENTS_FOR_SIZE = 20
+SIZE_COVERAGE, LEAST_SIZE_SPREAD = 0.998, 0.03
 GOOD_SLICES_UNFLAGGED = 0.85
 # The shares of usual scans that should stay under a limit: for caution, and out of distribution.
 MI_COVERAGES = (0.99, 0.9999)
@@ -43,18 +61,49 @@ def mean_dice(evaluation: Evaluation) -> dict[str, float]:
     }
 
 
-def _sets_verdict(evaluation: Evaluation) -> bool:
+def calibration_trials(usual: Sequence[Case], familiar: Sequence[Case]) -> list[Trial]:
+    """All the runs that `calibrated` uses."""
+    trials, cases = calibration_plan(usual, familiar), [*usual, *familiar]
+    if len({Patient(case.patient).key for case in cases}) < FEWEST_PATIENTS_FOR_SIZE:
+        return trials
+    sampling = Sampling(FAMILIAR_PASSES)
+    return trials + [Trial(case, sampling, "sweep", shift) for case in cases for shift in RESIZINGS]
+
+
+def sets_verdict(evaluation: Evaluation) -> bool:
     return _patients(_passed(evaluation, evaluation.usual)) >= FEWEST_PATIENTS_FOR_VERDICT
 
 
 def what_is_set(evaluation: Evaluation) -> str:
-    """By `calibrated`, when it has a base."""
-    if _sets_verdict(evaluation):
-        return "These scans set the slice thresholds and the verdict's limits."
+    """By `calibrated`, when it has a base. Give it the out-of-fold evaluation if there is one."""
+    scans = "These scans"
+    if evaluation.split == OUT_OF_FOLD:
+        scans = f"Out-of-fold predictions on {len(evaluation.usual)} scans"
+    if sets_verdict(evaluation):
+        return f"{scans} set the slice thresholds and the verdict's limits."
     return (
-        "These scans set the slice thresholds. The verdict's limits stay as they were: new ones "
+        f"{scans} set the slice thresholds. The verdict's limits stay as they were: new ones "
         f"need {FEWEST_PATIENTS_FOR_VERDICT} patients on whom the model did not fail."
     )
+
+
+def band_notes(evaluation: Evaluation, profile: Profile) -> list[str]:
+    """For each labelled structure, where the band in a profile from `calibrated` comes from."""
+    notes = []
+    for name in evaluation.labelled:
+        patients, own = calibration_patients(evaluation, name), profile.structures[name].calibration
+        if own is None and patients < FEWEST_PATIENTS_FOR_VERDICT:
+            outcome = f"there are none, since they need {FEWEST_PATIENTS_FOR_VERDICT} patients"
+        elif own is None:
+            outcome = f"there are none, since none holds 90% on these {patients} patients"
+        elif own == calibration_of(evaluation, name):
+            outcome = f"these {patients} patients set them"
+        else:
+            outcome = (
+                f"they stay as they were; new ones need {FEWEST_PATIENTS_FOR_NEW_BAND} patients"
+            )
+        notes.append(f"The band and volume range of {name}: {outcome}.")
+    return notes
 
 
 def set_on(profile: Profile, evaluation: Evaluation) -> Profile:
@@ -63,26 +112,56 @@ def set_on(profile: Profile, evaluation: Evaluation) -> Profile:
     return profile.changed(set_on=sorted(used.union(profile.set_on)))
 
 
-def calibrated(evaluation: Evaluation, base: Profile | None = None) -> Profile:
+def calibrated(
+    evaluation: Evaluation, base: Profile | None = None, out_of_fold: Evaluation | None = None
+) -> Profile:
     """What the cohort cannot set stays as in `base`. Without one, it has to set everything."""
     _require_enough(evaluation, evaluation.labelled if base else evaluation.names)
-    model = evaluation.model
-    new = {
-        "format_version": 1,
-        "name": f"{model.name} default",
-        "model_sha256": model.weights_sha256,
-    }
-    values = dict(base or new)
+    model, unseen = evaluation.model, out_of_fold or evaluation
+    values = dict(base or {"name": f"{model.name} default", "model_sha256": model.weights_sha256})
     structures = {key: dict(limits) for key, limits in base.structures.items()} if base else {}
-    relearn = not base or _sets_verdict(evaluation)
+    relearn = not base or sets_verdict(unseen)
     if relearn:
-        values |= _scan_limits(evaluation)
-    for structure in evaluation.labelled:
-        own = structures.setdefault(structure, {})
-        own["slice_threshold"] = _slice_threshold(evaluation, structure)
+        values |= _mi_limits(evaluation, out_of_fold) | _image_limits(evaluation)
+    for structure in model.structures:
+        if (name := structure.name) not in evaluation.labelled:
+            continue
+        own = structures.setdefault(name, {"optional": structure.optional})
+        own["slice_threshold"] = _slice_threshold(unseen, name)
         if relearn:
-            own |= _structure_limits(evaluation, structure)
-    return set_on(Profile.model_validate(values | {"structures": structures}), evaluation)
+            own |= _anatomy_limits(evaluation, name, structure.optional)
+            own |= _dice_limits(unseen, name)
+        fewest = (
+            FEWEST_PATIENTS_FOR_NEW_BAND if own.get("calibration") else FEWEST_PATIENTS_FOR_VERDICT
+        )
+        if calibration_patients(unseen, name) >= fewest:
+            own["calibration"] = calibration_of(unseen, name)
+    profile = Profile.model_validate(values | {"format_version": 2, "structures": structures})
+    return set_on(set_on(profile, evaluation), unseen)
+
+
+def with_verdict_limits_of(base: Profile, profile: Profile, evaluation: Evaluation) -> Profile:
+    """For a fine-tuned model with too few validation patients to set limits of its own.
+
+    The limits on the feature distance belong to the known features, so the two stay together. The
+    model's own are kept if enough patients set them, since fine-tuning moves the features.
+    """
+    names = ["caution_mi", "out_of_distribution_mi", "image_traits"]
+    few = _patients(_known(evaluation)) < FEWEST_PATIENTS_FOR_VERDICT
+    if few and base.known_features.size == profile.known_features.size:
+        names += ["known_features", "caution_distance", "out_of_distribution_distance"]
+    theirs = {name.casefold(): limits for name, limits in base.structures.items()}
+    # Places are measured from the target, so they say nothing under another one.
+    same_target = next(iter(theirs)) == evaluation.names[0].casefold()
+    structures = {
+        name: theirs[name.casefold()].changed(
+            slice_threshold=own.slice_threshold, optional=own.optional, calibration=own.calibration
+        )
+        if same_target and name.casefold() in theirs
+        else own
+        for name, own in profile.structures.items()
+    }
+    return profile.changed(structures=structures, **{name: getattr(base, name) for name in names})
 
 
 def _require_enough(evaluation: Evaluation, structures: Sequence[str]) -> None:
@@ -113,47 +192,100 @@ def _known(evaluation: Evaluation) -> list[ScanSummary]:
     return _passed(evaluation, evaluation.usual + evaluation.of("familiar"))
 
 
-def _scan_limits(evaluation: Evaluation) -> dict[str, Any]:
+def _mi_limits(evaluation: Evaluation, out_of_fold: Evaluation | None) -> dict[str, Any]:
     # The model is surer of scans that it was trained on, so those set no limit on its doubt.
-    groups = [_passed(evaluation, evaluation.of(role)) for role in ("usual", "reseeded")]
-    by_seed = [
+    usual, reseeded = (_passed(evaluation, evaluation.of(role)) for role in ("usual", "reseeded"))
+    groups = [(usual, SEED_MARGIN), (reseeded, 1.0)]
+    if out_of_fold:
+        # The folds show the spread between patients. The level belongs to the weights, so it is
+        # carried over by the scans that both the model and a fold have contoured unseen.
+        scans = _passed(out_of_fold, out_of_fold.usual)
+        theirs = {scan.measured.fingerprint: undecided_mi(scan) for scan in scans}
+        ratios = [
+            undecided_mi(scan) / fold_mi
+            for scan in usual
+            if (fold_mi := theirs.get(scan.measured.fingerprint))
+        ]
+        if ratios:
+            groups = [(scans, SEED_MARGIN * float(np.median(ratios)))]
+    by_group = [
         np.multiply(_limits(list(map(undecided_mi, scans)), scans, MI_COVERAGES), margin)
-        for scans, margin in zip(groups, (SEED_MARGIN, 1), strict=True)
+        for scans, margin in groups
         if _patients(scans) >= FEWEST_PATIENTS
     ]
+    caution, out = map(_three_digits, np.max(by_group, axis=0))
+    return {"caution_mi": caution, "out_of_distribution_mi": out}
+
+
+def _image_limits(evaluation: Evaluation) -> dict[str, Any]:
     known = _known(evaluation)
-    features = np.array([scan.measured.evidence.features for scan in known])
-    folds = np.unique(patients_of(known), return_inverse=True)[1] % DISTANCE_FOLDS
+    features, folds = _features(known), _patient_folds(known)
     distances = [
         others.distance(own)
         for fold in set(folds)
         for others in [KnownFeatures.of(features[folds != fold])]
         for own in features[folds == fold]
     ]
-    limits = [*np.max(by_seed, axis=0), *_limits(distances, known, DISTANCE_COVERAGES)]
-    keys = [f"{a}_{b}" for b in ("mi", "distance") for a in ("caution", "out_of_distribution")]
+    caution, out = map(_three_digits, _limits(distances, known, DISTANCE_COVERAGES))
     images = [scan.measured.evidence.image for scan in known]
-    return dict(zip(keys, map(_three_digits, limits), strict=True)) | {
+    limits = {
+        "caution_distance": caution,
+        "out_of_distribution_distance": out,
         "image_traits": _ranges(images, IMAGE_TRAITS, _patients(known)),
         "known_features": KnownFeatures.of(features),
     }
+    resized = [scan for scan in evaluation.of("sweep") if scan.shift in RESIZINGS]
+    if _patients(resized) >= FEWEST_PATIENTS_FOR_SIZE:
+        return limits | {"size_estimator": _size_estimator([*known, *resized])}
+    return limits
 
 
-def _structure_limits(evaluation: Evaluation, name: str) -> dict[str, Any]:
-    known = _known(evaluation)
-    volumes_ml = [scan.metric(name, "reference_volume_ml") for scan in known]
+def _size_estimator(scans: Sequence[ScanSummary]) -> SizeEstimator:
+    """Its limit comes from the sizes that it gives to patients whom it was not fitted to."""
+    features, folds = _features(scans), _patient_folds(scans)
+    factors = np.array([scan.shift.level if scan.shift else 1 for scan in scans])
+    errors = np.log(
+        [
+            others.magnification(own)
+            for fold in set(folds)
+            for others in [SizeEstimator.fitted(features[folds != fold], factors[folds != fold])]
+            for own in features[(folds == fold) & (factors == 1)]
+        ]
+    )
+    spread = max(float(np.sqrt(np.mean(errors**2))), LEAST_SIZE_SPREAD)
+    limit = math.exp(spread * prediction_reach(SIZE_COVERAGE, _patients(scans)))
+    return SizeEstimator.fitted(features, factors).changed(caution_factor=round(limit, 2))
+
+
+def _features(scans: Sequence[ScanSummary]) -> Array:
+    return np.array([scan.measured.evidence.features for scan in scans])
+
+
+def _patient_folds(scans: Sequence[ScanSummary]) -> Array:
+    return np.asarray(np.unique(patients_of(scans), return_inverse=True)[1] % DISTANCE_FOLDS)
+
+
+def _dice_limits(evaluation: Evaluation, name: str) -> dict[str, Any]:
     scans = [s for s in _passed(evaluation, evaluation.usual) if s.metric(name, "dice") > 0]
     losses = [1 - scan.measured.evidence.structures[name].own_dice for scan in scans]
     real = np.mean([1 - scan.metric(name, "dice") for scan in scans])
     factor = round(float(np.clip(real / max(float(np.mean(losses)), 1e-6), 0.25, 4)), 2)
     (highest_loss,) = _limits(losses, scans, [EXPECTED_DICE_COVERAGE])
-    traits = [scan.measured.evidence.structures[name].traits for scan in known]
     return {
         "dice_loss_factor": factor,
         "min_expected_dice": max(0, math.floor(1000 * (1 - factor * highest_loss)) / 1000),
+    }
+
+
+def _anatomy_limits(evaluation: Evaluation, name: str, optional: bool) -> dict[str, Any]:
+    known = _known(evaluation)
+    volumes_ml = [scan.metric(name, "reference_volume_ml") for scan in known]
+    traits = [scan.measured.evidence.structures[name].traits for scan in known]
+    return {
         "min_volume_ml": _three_digits(np.nanmin(volumes_ml) * VOLUME_MARGINS[0]),
         "max_volume_ml": _three_digits(np.nanmax(volumes_ml) * VOLUME_MARGINS[1]),
-        "traits": _ranges(traits, STRUCTURE_TRAITS, _patients(known)),
+        # What is left of a structure that is cut off may have any place and shape.
+        "traits": {} if optional else _ranges(traits, STRUCTURE_TRAITS, _patients(known)),
     }
 
 

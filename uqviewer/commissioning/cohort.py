@@ -59,6 +59,9 @@ class CohortRunner:
         self.model, self._report, self._device = model, report, device
         self._cache, self._acceptance = Cache(cache), acceptance or Acceptance()
 
+    def with_model(self, model: Model) -> "CohortRunner":
+        return CohortRunner(model, self._device, self._cache.folder, self._report, self._acceptance)
+
     def run(self, trials: Sequence[Trial], split: str) -> Evaluation:
         """A case that cannot be used is listed, and the run goes on."""
         by_case: dict[int, list[Trial]] = {}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from uqviewer.commissioning.band_measuring import count_band
 from uqviewer.commissioning.metrics import agreement, leousi_box
 from uqviewer.commissioning.pictures import worst_slice
 from uqviewer.commissioning.pixel_counts import count_near_contour, count_outcomes
@@ -118,6 +119,7 @@ def _detail(
             "scored_slices": (scored.start, scored.stop),
             "pixels": {name: counts.tolist() for name, counts in outcomes.items()},
             "near_contour": {name: counts.tolist() for name, counts in near_contour.items()},
+            "band": count_band(prediction, label, reference, scored),
             "worst_slice": scan and worst_slice(scan, drawn, reference & within),
         }
     )

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from uqviewer.commissioning.band_counts import BandCounts
 from uqviewer.commissioning.shifts import Shift
 from uqviewer.criteria import Acceptance
 from uqviewer.documents import Document
@@ -62,6 +63,7 @@ class StructureDetail(Measured):
     #: From the first to past the last. None stands for all of them.
     scored_slices: tuple[int, int] | None = None
     worst_slice: SlicePicture | None = None
+    band: BandCounts | None = None
 
 
 class StructureScore(Measured):

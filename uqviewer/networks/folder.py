@@ -44,6 +44,11 @@ def open_model(model: ModelSource | Sequence[ModelSource] | None = None) -> Mode
     return members[0] if len(members) == 1 else _ensemble(members)
 
 
+def source_of(model: Model) -> str:
+    """A shipped model goes by its name, since its folder moves with each installation."""
+    return model.folder.name if model.folder.parent == shipped_models() else str(model.folder)
+
+
 def _open(source: ModelSource) -> Model:
     # A name means the shipped model even when a folder of that name lies here.
     folder = shipped_models() / source if source in shipped_names() else Path(source).absolute()

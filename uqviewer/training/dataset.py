@@ -62,7 +62,7 @@ def prepare_case(case: Case, recipe: Recipe) -> PreparedCase:
 
     if faults := mismatches(scan.acquisition, None, recipe.model.input):
         raise UQViewerError(
-            f"{case.place}: {faults[0]} Leave it out, or change the recipe's input."
+            f"{case.place}: {faults[0]} Leave it out, or train for its kind with --contrast."
         )
     try:
         image, grid, _ = prepare(scan, recipe.model.input, locate)

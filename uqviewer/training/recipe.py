@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from uqviewer.documents import Document
 from uqviewer.networks.settings import ModelDesign
 
+FOLD_RANGE = (2, 20)
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -67,7 +68,7 @@ class Fitting(Document):
 class CrossValidation(Document):
     """Further networks, each trained without some patients, whose predictions set the limits."""
 
-    folds: int = Field(ge=2, le=20)
+    folds: int = Field(ge=FOLD_RANGE[0], le=FOLD_RANGE[1])
     # Each of these replaces the value under `fitting`, for the folds alone.
     steps: PositiveInt | None = None
     learning_rate: PositiveFloat | None = None
@@ -95,4 +96,12 @@ class Recipe(Document):
         own.pop("folds", None)
         if "pretrained_encoder" in own:
             own["start_from"] = None
-        return self.changed(fitting=self.fitting.changed(**own), cross_validation=None)
+        # A variance channel that is fitted last alters no contour, so the folds need none.
+        network = self.model.network.changed(
+            variance_channel=self.fitting.loss == "heteroscedastic"
+        )
+        return self.changed(
+            model=self.model.changed(network=network),
+            fitting=self.fitting.changed(**own),
+            cross_validation=None,
+        )

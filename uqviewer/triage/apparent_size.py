@@ -32,8 +32,9 @@ class SizeEstimator(Document):
         values, wanted = evened(features), np.log(magnifications)
         mean, spread = values.mean(axis=0), spreads(values)
         standard = (values - mean) / spread
-        products = standard.T @ standard + PENALTY * len(mean) * np.eye(len(mean))
-        weights = (np.linalg.solve(products, standard.T @ wanted) / spread).round(5)
+        # There are fewer scans than features, so the system is solved among the scans.
+        products = standard @ standard.T + PENALTY * len(mean) * np.eye(len(standard))
+        weights = (standard.T @ np.linalg.solve(products, wanted - wanted.mean()) / spread).round(5)
         offset = round(float(wanted.mean() - mean @ weights), 5)
         return cls(weights=tuple(weights.tolist()), offset=offset)
 

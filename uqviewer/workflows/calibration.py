@@ -6,12 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from uqviewer.cases.case import TRAIN, VALIDATION
-from uqviewer.commissioning.calibration import calibrated, what_is_set
+from uqviewer.commissioning.calibration import (
+    band_notes,
+    calibrated,
+    calibration_trials,
+    what_is_set,
+)
+from uqviewer.commissioning.folds import out_of_fold
 from uqviewer.commissioning.profile_changes import settings_beside
 from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import BIN_NATS, Evaluation
 from uqviewer.commissioning.thresholds import Threshold, pixel_threshold, slice_threshold
-from uqviewer.commissioning.trials import calibration_plan, cases_in
+from uqviewer.commissioning.trials import cases_in
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.pixels import MEASURE_TITLES
 from uqviewer.triage.profile import Profile, save_profile
@@ -83,11 +89,11 @@ def calibrate_cohort(
     cases = cohort.cases(configuration)
     usual, split = cases_in(cases, cohort.split, VALIDATION)
     familiar = [case for case in cases if case.split == TRAIN and split == VALIDATION]
-    evaluation = cohort.runner(configuration, progress).run(
-        calibration_plan(usual, familiar), split
-    )
-    profile, notes = set_limits(evaluation, named, shares, pixel_share)
-    return Calibration(base, profile, evaluation, notes)
+    runner = cohort.runner(configuration, progress)
+    evaluation = runner.run(calibration_trials(usual, familiar), split)
+    folds = out_of_fold(runner, [*familiar, *usual]) if split == VALIDATION else None
+    profile, notes = set_limits(evaluation, named, shares, pixel_share, folds)
+    return Calibration(base, profile, folds or evaluation, notes)
 
 
 def set_limits(
@@ -95,9 +101,11 @@ def set_limits(
     base: Profile,
     shares: Mapping[str, float] = {},
     pixel_share: float | None = None,
+    folds: Evaluation | None = None,
 ) -> tuple[Profile, list[str]]:
     """With sentences on what was set. A threshold without a share to catch is set by workload."""
-    profile, notes = calibrated(evaluation, base), [what_is_set(evaluation)]
+    profile, evaluation = calibrated(evaluation, base, folds), folds or evaluation
+    notes = [what_is_set(evaluation), *band_notes(evaluation, profile)]
     for name in evaluation.acceptance.extents.keys() & profile.structures.keys():
         # A part of an organ says nothing of the volume that the whole may have.
         volumes = base.structures[name].model_dump(include={"min_volume_ml", "max_volume_ml"})

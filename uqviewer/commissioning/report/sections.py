@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from uqviewer.commissioning.charts import Chart
+from uqviewer.commissioning.conformal import band_coverage
 from uqviewer.commissioning.decision import Decision, decide
 from uqviewer.commissioning.pictures import LEGEND
 from uqviewer.commissioning.report import accuracy, detection, errors, flags, leousi, van_lente
@@ -77,6 +78,7 @@ def _accuracy(evaluation: Evaluation, profile: Profile) -> Section:
         "patient, here and in every other section.",
         [
             accuracy.accuracy(evaluation, profile),
+            band_coverage(evaluation, profile),
             Table("left_out", "Cases left out", left_out),
         ],
     )

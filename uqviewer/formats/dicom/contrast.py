@@ -4,6 +4,8 @@ import re
 
 from pydicom import Dataset
 
+from uqviewer.errors import UQViewerError
+
 T2_MIN_ECHO_MS = 60
 T1_MAX_REPETITION_MS = 900
 
@@ -41,6 +43,13 @@ DIXON_IMAGES = (
 )
 DIXON_SEQUENCE = re.compile("DIXON|IDEAL|FLEX")
 SUPPRESSED = {"FAT": "fat", "FAT_AND_WATER": "fat", "WATER": "water"}
+#: All that a header can be found to say.
+CONTRASTS = (
+    *("T2", "T1", "proton-density", "water-suppressed"),
+    *(kind for kind, _ in (*KINDS, *DIXON_IMAGES)),
+)
+# What people call a balanced gradient echo, such as MRIdian's.
+BALANCED = {"balanced", "truefisp", "trufi", "bssfp", "fiesta", "bffe"}
 SUPPRESSION = "(FS|FATSAT|SPAIR|SPIR|STIR)"
 NEGATED = re.compile(
     rf"(?<![A-Z])(NO|NON|NOT|WITHOUT|W/?O|OHNE|SANS|SIN|ZONDER)[\W_]*{SUPPRESSION}"
@@ -63,6 +72,18 @@ def contrast_of(dataset: Dataset, echo_ms: float | None, repetition_ms: float | 
     if echo_ms and repetition_ms:
         return "T1" if repetition_ms <= T1_MAX_REPETITION_MS else "proton-density"
     return next((name for name in ("T2", "T1") if name in coded | described), "")
+
+
+def known_contrast(typed: str) -> str:
+    """One of CONTRASTS, from its name as someone typed it."""
+
+    def key(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    names = dict.fromkeys(BALANCED, "gradient-echo") | {key(name): name for name in CONTRASTS}
+    if key(typed) not in names:
+        raise UQViewerError(f"There is no contrast {typed}; choose one of {', '.join(CONTRASTS)}.")
+    return names[key(typed)]
 
 
 def described_kind(description: str) -> str:
