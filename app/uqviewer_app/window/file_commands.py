@@ -75,6 +75,7 @@ def file_commands(window: QMainWindow, session: Session, files: ScanOpener) -> l
             reception.toggle,
             checked=lambda: reception.is_on,
         ),
+        Command("file.arrivals", "Arrivals and sends…", (), reception.show_arrivals),
         Command("file.site_settings", "Site settings…", (), reception.ask_for_settings),
         Command("file.quit", "Quit", ("Ctrl+Q",), window.close),
     ]

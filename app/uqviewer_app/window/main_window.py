@@ -17,6 +17,7 @@ from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.features import FEATURES
 from uqviewer_app.window.file_commands import file_commands
 from uqviewer_app.window.finding_navigator import FindingNavigator
+from uqviewer_app.window.in_use import InUse
 from uqviewer_app.window.layers.contours import ContourLayer, DraftLayer
 from uqviewer_app.window.layers.findings import FindingLayer
 from uqviewer_app.window.layers.maps import MapLayer
@@ -87,11 +88,14 @@ class MainWindow(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self._review_page())
-        self.setCentralWidget(self._pages)
+        self.in_use = InUse(self, session)
+        self.setCentralWidget(QWidget())
+        self.centralWidget().setLayout(column(self.in_use.notice, self._pages, spacing=0))
         self.status = plain_label(role="muted")
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setContentsMargins(8, 0, 0, 0)
         self.statusBar().addWidget(self.readout, stretch=1)
+        self.statusBar().addPermanentWidget(self.in_use.label)
         self.statusBar().addPermanentWidget(self.status)
         self.statusBar().addPermanentWidget(plain_label(wording.RESEARCH_USE, "notice"))
 
@@ -225,7 +229,7 @@ class MainWindow(QMainWindow):
         if prediction := session.prediction:
             seconds = session.runner.seconds
             took = "restored" if seconds is None else f"{seconds:.1f} s on {prediction.device}"
-            parts.append(f"{prediction.model.name}, {prediction.sampling.passes} passes, {took}")
+            parts.append(f"{prediction.sampling.passes} passes, {took}")
         problem = session.autosave.problem
         if session.scan:
             parts.append(

@@ -39,6 +39,7 @@ class Viewer(QWidget):
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(2)
         self._arranged: object = None
+        self._beside: QWidget | None = None
         self._arrange()
 
         self.note = plain_label(role="note", wrap=True)
@@ -69,6 +70,17 @@ class Viewer(QWidget):
         self.layers.append(layer)
         self.layers.sort(key=lambda each: each.depth)
         layer.changed.connect(self._follow)
+
+    def show_beside(self, widget: QWidget | None) -> None:
+        """It takes the place of the small views, as wide as the large one. None restores them."""
+        if self._beside:
+            self._grid.removeWidget(self._beside)
+            self._beside.hide()
+        self._beside = widget
+        if widget:
+            self._grid.addWidget(widget, 0, 2, 2, 1)
+            widget.show()
+        self._arrange()
 
     def say(self, text: str) -> None:
         note, room = self.note, self.large.width()
@@ -135,9 +147,10 @@ class Viewer(QWidget):
     def _arrange(self) -> None:
         """The transverse view takes the place of the one that was enlarged."""
         large, with_sides = self._session.view.large_axis, self._session.view.side_views
-        if self._arranged == (large, with_sides):
+        with_sides = with_sides and not self._beside
+        if self._arranged == (large, with_sides, self._beside):
             return
-        self._arranged = large, with_sides
+        self._arranged = large, with_sides, self._beside
         for view in self.views:
             self._grid.removeWidget(view)
         self._grid.addWidget(self.views[large], 0, 0, 2, 1)
@@ -147,6 +160,7 @@ class Viewer(QWidget):
             view.setVisible(with_sides or view.is_large)
         self._grid.setColumnStretch(0, LARGE_SHARE)
         self._grid.setColumnStretch(1, SMALL_SHARE * with_sides)
+        self._grid.setColumnStretch(2, LARGE_SHARE * bool(self._beside))
 
     def _start(self) -> None:
         self.note.hide()
