@@ -24,7 +24,7 @@ def mapped(tmp_path):
     def read(labels, theirs=(), rules=(), ours=OURS, scan=SCAN, file="labels.nii"):
         save(tmp_path / file, labels, grid=scan.grid)
         numbering = {name: (value,) for value, name in enumerate(theirs, start=1)}
-        drawing = drawing_of(open_contours(tmp_path / file), numbering)
+        drawing = drawing_of(open_contours(tmp_path / file, by_file_name=False), numbering)
         return labels_of(drawing, ours, parse_names(rules), scan, Site())
 
     return read

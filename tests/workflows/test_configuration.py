@@ -63,6 +63,8 @@ def test_paths_are_relative_to_the_settings_file(tmp_path):
     assert (configure().model.folder, configure().profile.name) == (tmp_path / "mine", "Ours")
     commission(site=site_file(tmp_path, 'ae_title = "OTHER"'))
     assert (open_site().ae_title, configure().profile.name) == ("OTHER", "Ours")
+    assert commission(site=site_file(tmp_path, 'model = "mine"')).profile.name == "Ours"
+    assert commission(site=site_file(tmp_path, 'model = "van-lente"')).site.profile is None
 
 
 def test_a_site_with_stored_reviews_keeps_its_model_when_the_default_changes(monkeypatch):

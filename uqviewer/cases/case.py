@@ -97,7 +97,8 @@ class Case:
         if self.stored:
             contours = self.stored(scan)
         elif self.label and self.split != FOREIGN:
-            contours = open_contours(self.label)
+            # Label files are often named after their patients.
+            contours = open_contours(self.label, by_file_name=False)
         else:
             return np.zeros(scan.grid.shape, np.uint8)
         drawing = drawing_of(contours, self.numbering)

@@ -82,19 +82,24 @@ def labels_of(
             for name in structures
         }
     by_value = {value: chosen.get(name, []) for value, name in enumerate(structures, start=1)}
-    labels = _drawn(drawing, by_value, scan)
+    labels = _drawn(drawing, by_value, scan, structures)
     if by_order:
         _refuse_disorder(labels, structures, scan)
     return labels
 
 
-def _drawn(drawing: Drawing, chosen: Mapping[int, Sequence[Region]], scan: Scan) -> Labels:
+def _drawn(
+    drawing: Drawing, chosen: Mapping[int, Sequence[Region]], scan: Scan, structures: Sequence[str]
+) -> Labels:
     contours = drawing.contours
+    taken_as = {r: structures[value - 1] for value, regions in chosen.items() for r in regions}
     astray = UQViewerError(
         f"The labels in {contours.name} are not on the grid of the image; export them on its grid."
     )
     try:
-        patches = contours.patches(scan, (r for regions in chosen.values() for r in regions))
+        patches = contours.patches(
+            scan, (r for regions in chosen.values() for r in regions), False, taken_as
+        )
     except PlaceInDoubt as error:
         raise astray from error
     # A label map names no patient, so one that needs cutting or resampling may be another's.

@@ -84,7 +84,7 @@ def _names(case: Case) -> list[str]:
         return [name for name in names if name != UNLABELLED]
     # A file that cannot be read is reported when its case is loaded.
     with suppress(UQViewerError):
-        if (contours := open_contours(case.label)).identity is None:
+        if (contours := open_contours(case.label, by_file_name=False)).identity is None:
             return [region.name for region in contours.regions if region.name]
     return []
 

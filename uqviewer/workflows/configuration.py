@@ -107,11 +107,12 @@ def commission(
 ) -> Configuration:
     """Make these this computer's settings, so that everything uses them from now on."""
     site = site if isinstance(site, Site) else open_site(site)
-    if not site.is_commissioned:
-        # Settings that say nothing of them must not bring the factory thresholds back.
+    if not site.profile:
+        # Settings that name no profile must not bring the factory thresholds back.
         with suppress(UQViewerError):
             earlier = open_site()
-            site = site.changed(model=earlier.model, profile=earlier.profile)
+            if not site.model or open_model(site.model) == configure(site=earlier).model:
+                site = site.changed(model=site.model or earlier.model, profile=earlier.profile)
     if model or profile is not None:
         # The earlier profile is being replaced, and may be the very thing that is broken.
         site = site.changed(profile=None if profile is None else Path(profile).resolve())
