@@ -132,7 +132,7 @@ def test_a_lone_mask_of_another_structure_keeps_its_name(
 ):
     """Sikerdebaard/dcmrtstruct2nii#13, qurit/rt-utils#83"""
     path = nifti(tmp_path / f"{stem}.nii.gz", (LABELS == 2) * np.uint8(value))
-    assert convert(path)[0] == {name: (1, BLADDER)}
+    assert convert(path)[0] == {name: (4, BLADDER)}
     with pytest.raises(UQViewerError, match="None of the model's structures"):
         api.read_labels(path, scan, model=MODEL)
 
@@ -166,7 +166,7 @@ def test_a_sites_names_work_wherever_the_models_do(tmp_path, scan, convert):
 def test_a_segment_keeps_its_colour(tmp_path, convert):
     """Kitware/VolView#530"""
     fields = segments({"Name": "Spacer", "LabelValue": 1, "Layer": 0, "Color": "0 1 0"})
-    assert convert(nrrd(tmp_path / "a.seg.nrrd", LABELS == 1, fields))[0] == {"Spacer": (1, CTV)}
+    assert convert(nrrd(tmp_path / "a.seg.nrrd", LABELS == 1, fields))[0] == {"Spacer": (4, CTV)}
     assert pydicom.dcmread(tmp_path / "rs.dcm").ROIContourSequence[0].ROIDisplayColor == [0, 255, 0]
 
 
@@ -254,7 +254,7 @@ def test_the_impossible_is_refused(tmp_path, scan, convert, stem, values, cause)
 
 def test_a_body_may_fill_the_scan_and_a_speck_is_pointed_out(tmp_path, convert):
     found, said = convert(nifti(tmp_path / "body.nii", LABELS * 0 + 1))
-    assert (found, "fills" in said) == ({"body": (1, LABELS.size)}, False)
+    assert (found, "fills" in said) == ({"body": (4, LABELS.size)}, False)
     speck = np.zeros_like(LABELS)
     speck[3, 3, 3] = 1
     assert "too little for a whole Bladder" in convert(nifti(tmp_path / "bladder.nii", speck))[1]

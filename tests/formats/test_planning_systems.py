@@ -100,8 +100,8 @@ def test_the_transverse_export_moves_nothing_in_the_patient(tmp_path):
     assert (
         dciodvfy_errors(out / "transverse-0001.dcm") == dciodvfy_errors(out / "rtstruct.dcm") == []
     )
-    assert (contours.ApprovalStatus, "leave unapproved" in notes[1]) == ("UNAPPROVED", True)
-    assert len(notes) == 2
+    assert (contours.ApprovalStatus, "leave unapproved" in notes[0]) == ("UNAPPROVED", True)
+    assert len(notes) == 1
 
     resampled = open_study(out).find(901).load()
     grid, near = resampled.grid, ball(resampled.grid, 12)

@@ -45,6 +45,7 @@ SEQUENCE_DEFAULTS = {
     **dict.fromkeys(("ScanOptions", "MRAcquisitionType", "EchoTime", "RepetitionTime"), ""),
     **dict.fromkeys(("EchoTrainLength", "MagneticFieldStrength", "PatientPosition"), ""),
 }
+NOTED_CHANGE = 0.02
 LARGEST_STORED = 2**16 - 1
 
 
@@ -83,18 +84,16 @@ def write_transverse(
     if not (written.grid.matches(grid) and np.allclose(written.voxels, voxels, atol=step)):
         raise UQViewerError("The images did not read back as written; export to another disk.")
 
-    resampled, changes = [], []
+    resampled, notes = [], []
     for roi, patch in layers:
         moved = _resampled(patch, scan.grid, written.grid)
         if roi.original and not original_is_on_images(roi, written):
             roi = replace(roi, original=b"")
         resampled.append(Layer(roi, moved))
-        if patch.mask.size:
-            before_ml = patch.boxed.count * scan.grid.voxel_ml
-            changes.append(
-                f"{roi.title} {before_ml:.2f} to {moved.boxed.count * grid.voxel_ml:.2f}"
-            )
-    notes = [f"Resampling changed the volumes, in ml: {', '.join(changes)}."] * bool(changes)
+        before_ml = patch.boxed.count * scan.grid.voxel_ml
+        after_ml = moved.boxed.count * grid.voxel_ml
+        if abs(after_ml - before_ml) > NOTED_CHANGE * before_ml:
+            notes.append(f"{roi.title} went from {before_ml:.3g} to {after_ml:.3g} ml in resampling.")
     if remarks.approval:
         notes.append(
             "The resampled contours are not those that were approved, so they leave unapproved."
