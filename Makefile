@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup demo lint test test-install wheel bundle benchmark accuracy
+.PHONY: setup demo lint test test-install test-windows wheel bundle benchmark accuracy
 
 setup:
 	@sh packaging/setup.sh
@@ -19,6 +19,10 @@ test: lint
 
 test-install: setup
 	$(BIN)/pytest -m install tests/packaging
+
+# The tests with Windows Python under Wine. TESTS chooses some, as in TESTS=tests/formats.
+test-windows: setup
+	packaging/windows/wine.sh test $(TESTS)
 
 # setuptools would ship whatever an earlier build left in build/lib.
 wheel: setup

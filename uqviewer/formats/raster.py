@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from isal import isal_zlib
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.files import File, unreadable
@@ -162,10 +163,10 @@ def _decompressed(file: File, content: bytes, encoding: str, size: int) -> bytes
     pieces, room = [], size + 1
     # A file may be several streams, one after another.
     while content and room > 1:
-        stream = bz2.BZ2Decompressor() if encoding == "bzip2" else zlib.decompressobj(ZLIB_OR_GZIP)
+        stream = bz2.BZ2Decompressor() if encoding == "bzip2" else isal_zlib.decompressobj(ZLIB_OR_GZIP)
         try:
             pieces.append(stream.decompress(content, room))
-        except (zlib.error, OSError) as error:
+        except (isal_zlib.error, OSError) as error:
             raise UQViewerError(
                 f"{file.name} is damaged: its compressed voxels fail their check; copy or export "
                 "it again."
