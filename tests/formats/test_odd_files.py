@@ -360,7 +360,11 @@ class TestVolumeFiles:
         )
         raw = VOXELS.astype(">i2").tobytes()
         text = " ".join(map(str, VOXELS.ravel())).encode()
-        content = {"raw": raw, "gzip": gzip.compress(raw), "ascii": text}[encoding]
+        content = {
+            "raw": raw,
+            "gzip": gzip.compress(raw[:99]) + gzip.compress(raw[99:]),
+            "ascii": text,
+        }[encoding]
         (tmp_path / "a.nrrd").write_bytes(header.encode() + content)
         assert_is_the_scan(tmp_path / "a.nrrd")
 

@@ -163,7 +163,9 @@ def _decompressed(file: File, content: bytes, encoding: str, size: int) -> bytes
     pieces, room = [], size + 1
     # A file may be several streams, one after another.
     while content and room > 1:
-        stream = bz2.BZ2Decompressor() if encoding == "bzip2" else isal_zlib.decompressobj(ZLIB_OR_GZIP)
+        stream = (
+            bz2.BZ2Decompressor() if encoding == "bzip2" else isal_zlib.decompressobj(ZLIB_OR_GZIP)
+        )
         try:
             pieces.append(stream.decompress(content, room))
         except (isal_zlib.error, OSError) as error:

@@ -93,7 +93,7 @@ def write_transverse(
         before_ml = patch.boxed.count * scan.grid.voxel_ml
         after_ml = moved.boxed.count * grid.voxel_ml
         if abs(after_ml - before_ml) > NOTED_CHANGE * before_ml:
-            notes.append(f"{roi.title} went from {before_ml:.3g} to {after_ml:.3g} ml in resampling.")
+            notes.append(f"Resampling took {roi.title} from {before_ml:.3g} to {after_ml:.3g} ml.")
     if remarks.approval:
         notes.append(
             "The resampled contours are not those that were approved, so they leave unapproved."
