@@ -252,6 +252,15 @@ def test_the_impossible_is_refused(tmp_path, scan, convert, stem, values, cause)
         api.read_labels(path, scan, model=MODEL)
 
 
+def test_a_large_roi_is_refused_only_as_one_of_the_models_structures(tmp_path, convert):
+    large = [rectangle(GRID, n, (0, 20), (0, 20)) for n in range(3)]
+    rois = {1: ("CTV", [rectangle(GRID, 3, (2, 6), (2, 6))]), 2: ("CTV_4500", large)}
+    path = write_structure_set(tmp_path / "a.dcm", rois)
+    found, said = convert(path)
+    assert (found["CTV_4500"], "1,200 ml" in said) == ((4, 1200), True)
+    assert convert(path, "--structure", "CTV=CTV_4500")[0] is None
+
+
 def test_a_body_may_fill_the_scan_and_a_speck_is_pointed_out(tmp_path, convert):
     found, said = convert(nifti(tmp_path / "body.nii", LABELS * 0 + 1))
     assert (found, "fills" in said) == ({"body": (4, LABELS.size)}, False)

@@ -45,6 +45,7 @@ def test_vesicles_and_the_other_targets(structure, names):
         ("P01_CTV+5.nii", "CTV+5"),
         ("Bladder_W.nii", "Bladder_W"),
         ("BladderMask.seg.nrrd", "Bladder"),
+        ("prostate_07.nii.gz", "prostate"),
         ("SpaceOAR.nii", "SpaceOAR"),
         ("Case00_segmentation.mhd", ""),
         ("promise12-test15.nii.gz", ""),

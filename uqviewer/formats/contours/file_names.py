@@ -47,7 +47,9 @@ def structure_in(file_name: str) -> str:
         del parts[0]
     while parts and is_filler(parts[-1]):
         del parts[-1]
-    return stem[parts[0].start() : parts[-1].end()] if parts else ""
+    name = stem[parts[0].start() : parts[-1].end()] if parts else ""
+    # Data sets number their cases so, and the number would read as a margin.
+    return re.sub(r"(?i)^(prostate)[-_ \d]+$", r"\1", name)
 
 
 def names_anatomy(name: str) -> bool:

@@ -149,7 +149,10 @@ class Contours:
             if patch.doubt and not by_position:
                 raise PlaceInDoubt(f"The contours in {self.name} {patch.doubt}")
             meaning = (taken_as or {}).get(region, region.name)
-            warnings = check_mask(patch.boxed.count, scan.grid, region.title, meaning, self.name)
+            # One large ROI that only passes through must not keep out the rest of its set.
+            strict = region in (taken_as or {}) or not region.polygons
+            count = patch.boxed.count
+            warnings = check_mask(count, scan.grid, region.title, meaning, self.name, strict)
             if region in (taken_as or {}) and not patch.mask.size:
                 warnings.append(f"{region.title} is empty.")
             patches.append(patch._replace(warnings=(*patch.warnings, *warnings)))

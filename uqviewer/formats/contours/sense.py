@@ -22,25 +22,31 @@ FILLING_SHARE = 0.8
 SMALLEST_FIELD_ML = 500
 
 
-def check_mask(voxels: int, grid: Grid, title: str, meaning: str, file_name: str) -> list[str]:
-    """Refuses the impossible, and returns sentences on the doubtful.
+def check_mask(
+    voxels: int, grid: Grid, title: str, meaning: str, file_name: str, strict: bool = True
+) -> list[str]:
+    """Refuses the impossible if `strict`, and returns sentences on the doubtful.
 
     `meaning` is the structure that the mask is taken for, or "" if nothing names it.
     """
     organ, share = standard_name(meaning), voxels / math.prod(grid.shape)
     subject = title if meaning in ("", title) else f"{title}, taken as the {meaning},"
+    least_ml, most_ml = POSSIBLE_ML.get(organ, (0, math.inf))
+    size_ml, impossible = voxels * grid.voxel_ml, ""
     if share > FILLING_SHARE and (organ in POSSIBLE_ML or not meaning):
-        raise UQViewerError(
+        impossible = (
             f"In {file_name}, {subject} fills {share:.0%} of the scan, so it is the background or "
             "an inverted mask; save the background as 0, or choose other structures."
         )
-    least_ml, most_ml = POSSIBLE_ML.get(organ, (0, math.inf))
-    size_ml = voxels * grid.voxel_ml
-    if size_ml > most_ml:
-        raise UQViewerError(
+    elif size_ml > most_ml:
+        impossible = (
             f"In {file_name}, {subject} measures {size_ml:,.0f} ml, and no {organ} is over "
             f"{most_ml:,} ml; check which structure it is, and the scan's voxel size."
         )
+    if impossible and strict:
+        raise UQViewerError(impossible)
+    if impossible:
+        return [impossible]
     if share > FILLING_SHARE and organ != "Body":
         return [f"{subject} fills {share:.0%} of the scan; check that it is not inverted."]
     if voxels and size_ml < least_ml and size_ml / share > SMALLEST_FIELD_ML:
