@@ -34,6 +34,7 @@ from uqviewer.workflows.configuration import Models, PathLike, commission, confi
 from uqviewer.workflows.contouring import Progress, Segmenter
 from uqviewer.workflows.dvh import dvh
 from uqviewer.workflows.importing import imported_structures
+from uqviewer.workflows.refining import refine
 from uqviewer.workflows.result import Result
 from uqviewer.workflows.send import send
 
@@ -67,6 +68,7 @@ __all__ = [
     "pixel_flags",
     "read_labels",
     "read_structures",
+    "refine",
     "remove_structure",
     "restyle_structure",
     "segment",

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.prediction import Prediction
+from uqviewer.refinement.task import RefinementTask
 
 PIECE_BYTES = 2**20
 
@@ -30,8 +32,16 @@ class Predict:
     id: int
 
 
+@dataclass(frozen=True)
+class Refine:
+    """Answered by Refined or Failed."""
+
+    id: int
+    task: RefinementTask
+
+
 #: A request other than Load cancels only the earlier ones of its own kind.
-Request = Load | Predict
+Request = Load | Predict | Refine
 
 
 @dataclass(frozen=True)
@@ -56,12 +66,18 @@ class Finished:
 
 
 @dataclass(frozen=True)
+class Refined:
+    id: int
+    mask: BoxedMask
+
+
+@dataclass(frozen=True)
 class Failed:
     id: int
     message: str
 
 
-Reply = Progress | Draft | Finished | Failed
+Reply = Progress | Draft | Finished | Refined | Failed
 
 
 def send(connection: Connection, message: Request | Reply) -> None:

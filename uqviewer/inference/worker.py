@@ -10,9 +10,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Failed, Load, Predict, Reply, Request, receive, send
+from uqviewer.inference.messages import Failed, Load, Predict, Refine, Reply, Request, receive, send
 from uqviewer.inference.worker_process import serve
 from uqviewer.networks.folder import Model
+from uqviewer.refinement.task import RefinementTask
 
 DIED = "The contouring process stopped, perhaps for lack of memory; run it again."
 
@@ -47,6 +48,12 @@ class Worker:
     def predict(self) -> int:
         """Run the passes on the loaded scan. Returns the id that the replies will have."""
         return self._ask(Predict(next(self._ids)))
+
+    def refine(self, scan: Scan, task: RefinementTask) -> int:
+        """A review that came from the store has run no prediction, so the scan may be new here."""
+        if self._scan is None:
+            self.load(scan)
+        return self._ask(Refine(next(self._ids), task))
 
     def submit(self, scan: Scan | None) -> None:
         """Load a scan and predict it. None only cancels."""

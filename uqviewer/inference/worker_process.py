@@ -6,7 +6,6 @@ import signal
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
@@ -21,16 +20,18 @@ from uqviewer.inference.messages import (
     Load,
     Predict,
     Progress,
+    Refine,
+    Refined,
     Reply,
     Request,
     receive,
     send,
 )
-from uqviewer.inference.prediction import Prediction
 from uqviewer.networks.folder import Model
 
 if TYPE_CHECKING:
     from uqviewer.inference.predictor import Predictor
+    from uqviewer.inference.refiner import NetworkRefiner
 
 PROGRESS_STEP = 0.02
 NICENESS = 5
@@ -87,18 +88,10 @@ def serve(requests: Connection, replies: Connection, model: Model, device: str) 
         os._exit(0)
 
 
-@dataclass
-class _Loaded:
-    """The loaded scan, and whatever has been computed from it that later requests can use."""
-
-    scan: Scan
-    prediction: Prediction | None = None
-
-
 class _Server:
     def __init__(self, replies: Connection, inbox: _Inbox, model: Model, device: str) -> None:
         self._replies, self._inbox, self._model, self._device = replies, inbox, model, device
-        self._loaded: _Loaded | None = None
+        self._scan: Scan | None = None
 
     def run(self) -> None:
         # A failure to load is met again, and reported, when there is a request to answer.
@@ -114,15 +107,21 @@ class _Server:
 
         return Predictor(self._model, self._device)
 
+    @cached_property
+    def _refiner(self) -> "NetworkRefiner":
+        from uqviewer.inference.refiner import NetworkRefiner
+
+        return NetworkRefiner.of(self._model)
+
     def _handle(self, request: Request) -> None:
         if isinstance(request, Load):
-            self._loaded = _Loaded(request.scan) if request.scan else None
+            self._scan = request.scan
             return
         try:
             self._inbox.stop_if_superseded()
-            if self._loaded is None:
+            if self._scan is None:
                 raise UQViewerError("No scan is open; open one first.")
-            reply = self._answer(request, self._loaded)
+            reply = self._answer(request, self._scan)
         except Superseded:
             return
         except UQViewerError as error:
@@ -131,12 +130,12 @@ class _Server:
             reply = Failed(request.id, OUT_OF_MEMORY)
         send(self._replies, reply)
 
-    def _answer(self, request: Predict, loaded: _Loaded) -> Reply:
-        match request:
-            case Predict():
-                return self._predict(request.id, loaded)
+    def _answer(self, request: Predict | Refine, scan: Scan) -> Reply:
+        if isinstance(request, Refine):
+            return Refined(request.id, self._refiner.refine(scan, request.task))
+        return self._predict(request.id, scan)
 
-    def _predict(self, id: int, loaded: _Loaded) -> Reply:
+    def _predict(self, id: int, scan: Scan) -> Reply:
         reported = -1.0
 
         def progress(fraction: float) -> None:
@@ -151,5 +150,5 @@ class _Server:
 
         progress(0.0)
         predictor, started = self._predictor, time.perf_counter()
-        loaded.prediction = predictor.predict(loaded.scan, progress=progress, draft=draft)
-        return Finished(id, loaded.prediction, time.perf_counter() - started)
+        prediction = predictor.predict(scan, progress=progress, draft=draft)
+        return Finished(id, prediction, time.perf_counter() - started)

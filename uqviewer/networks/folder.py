@@ -16,6 +16,7 @@ WEIGHTS_FILE = "weights.safetensors"
 PROFILE_FILE = "profile.json"
 RECIPE_FILE = "recipe.json"
 CARD_FILE = "README.md"
+REFINER_FILE = "refiner.safetensors"
 
 #: A shipped model's name, or a model folder.
 ModelSource = str | os.PathLike[str]
@@ -35,6 +36,12 @@ def shipped_models() -> Path:
 
 def shipped_names() -> list[str]:
     return sorted(file.parent.name for file in shipped_models().glob(f"*/{SETTINGS_FILE}"))
+
+
+def refiner_path(model: Model) -> Path:
+    """The model's own refinement network or, if it has none, the shipped one, which suits any."""
+    own = model.folder / REFINER_FILE
+    return own if own.exists() else shipped_models() / "refiner" / REFINER_FILE
 
 
 def open_model(model: ModelSource | Sequence[ModelSource] | None = None) -> Model:

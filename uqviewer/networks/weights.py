@@ -14,13 +14,17 @@ from uqviewer.networks.resnet import ConvNorm
 from uqviewer.networks.settings import ModelDesign, ModelSettings
 
 
-def save_model(network: SampledNetwork, design: ModelDesign, folder: Path) -> Model:
+def weights_to_bytes(network: torch.nn.Module) -> bytes:
     # Kernels are nearly all of the size, and lose nothing in float16; variances could underflow.
     tensors = {
         name: (tensor.half() if tensor.ndim > 1 else tensor).contiguous()
         for name, tensor in network.state_dict().items()
     }
-    content = safetensors.torch.save(tensors)
+    return safetensors.torch.save(tensors)
+
+
+def save_model(network: SampledNetwork, design: ModelDesign, folder: Path) -> Model:
+    content = weights_to_bytes(network)
     settings = ModelSettings(
         **dict(design), format_version=1, weights_sha256=hashlib.sha256(content).hexdigest()
     )

@@ -134,7 +134,7 @@ class Export:
             return self.write(scratch / path.name, kind, site or Site())
 
     def write(self, path: Path, kind: Format, site: Site) -> list[str]:
-        return write_contours(path, kind, self.scan, self.layers(site), self.remarks) or []
+        return write_contours(path, kind, self.scan, self.layers(site), self.remarks)
 
     def write_label_maps(self, folder: Path, site: Site) -> None:
         """labels.nii.gz with the model's structures, and a mask of each in structures/."""
@@ -142,7 +142,7 @@ class Export:
         of_model = {each.id: each.mask for each in self.structures if each.is_of_model}
         # It is one volume, so the lower label keeps a voxel that two carried structures share.
         apart = [
-            Layer(roi, _patch(mask - union(other for n, other in of_model.items() if n < id)))
+            Layer(roi, Patch.of(mask - union(other for n, other in of_model.items() if n < id)))
             for (id, mask), (roi, _) in zip(of_model.items(), layers, strict=False)
         ]
         write_contours(
@@ -159,7 +159,7 @@ class Export:
         layers = [
             Layer(
                 self._roi(each, each.id if each.is_of_model else next(others), site),
-                _patch(each.mask),
+                Patch.of(each.mask),
             )
             for each in self.structures
         ]
@@ -230,10 +230,6 @@ def _algorithm(state: ReviewState, structure: Structure) -> str:
         return ALGORITHM_OF_ORIGIN.get(origin, "")
     was_automatic = imported.algorithm == AUTOMATIC and not structure.is_as_imported
     return SEMIAUTOMATIC if was_automatic else imported.algorithm
-
-
-def _patch(mask: BoxedMask) -> Patch:
-    return Patch(mask.box, mask.voxels)
 
 
 def _require_shape(shape: tuple[int, ...], scan: Scan) -> None:

@@ -5,8 +5,10 @@ import numpy as np
 from uqviewer.imaging.boxes import grown
 from uqviewer.imaging.masks import BoxedMask, union
 from uqviewer.imaging.planes import TRANSVERSE, Plane
+from uqviewer.inference.prediction import Prediction
 from uqviewer.refinement.marks import Marks
 from uqviewer.refinement.refine import MARGIN_MM, refined_mask
+from uqviewer.refinement.task import RefinementTask
 from uqviewer.review.brush import swept_voxels
 from uqviewer.review.draft import AppliedEdit
 from uqviewer.review.edits import Action
@@ -18,7 +20,7 @@ CLICK_DIAMETER_MM = 4.0
 
 
 class Refinement:
-    """`mask` and `marks` are what a refiner needs. The marks include the user's earlier edits."""
+    """Apply it at once. `marks` include the user's earlier edits, so that those hold."""
 
     def __init__(self, review: Review, id: int, drawn: Marks) -> None:
         review.finish_edit()
@@ -38,6 +40,16 @@ class Refinement:
     def apply_interpolated(self) -> bool:
         refined = refined_mask(self.mask, self._review.grid, self.marks, self.drawn)
         return self._apply(refined, Action.REFINE)
+
+    def task(self, prediction: Prediction | None) -> RefinementTask | None:
+        """For the network, whose answer goes to `improve`. None where it cannot help."""
+        if not (prediction and self.mask and self._review.has_label(self.id)):
+            return None
+        probability, grid = (
+            prediction.maps.working_probabilities[self.id],
+            prediction.maps.working_grid,
+        )
+        return RefinementTask(self.mask, self.marks, self.drawn, probability, grid)
 
     @property
     def is_latest(self) -> bool:

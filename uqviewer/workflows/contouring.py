@@ -63,7 +63,9 @@ class Segmenter:
         seconds = (ready - started, time.perf_counter() - ready)
         assessment = assess(prediction, self.profile)
         site = self.configuration.site
-        return Result(loaded, prediction, assessment, entropy, information, *seconds, site)
+        return Result(
+            loaded, prediction, assessment, entropy, information, *seconds, site, model=self.model
+        )
 
     def reader(
         self,

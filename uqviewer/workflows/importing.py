@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from uqviewer.errors import UQViewerError
+from uqviewer.exchange.importing import match_notes
 from uqviewer.formats.contours.context import shortened
 from uqviewer.formats.contours.regions import Contours, Region, notes_of
-from uqviewer.imaging.masks import BoxedMask, union
+from uqviewer.imaging.masks import union
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import (
     FIRST_OTHER_ID,
@@ -39,8 +40,13 @@ def imported_structures(
             f"{contours.name} holds {len(regions):,} structures and the limit is "
             f"{MOST_STRUCTURES}; export fewer."
         )
-    patches = dict(zip(regions, contours.patches(scan, regions, by_position), strict=True))
-    masks = {region: BoxedMask.of(patch.mask, patch.box) for region, patch in patches.items()}
+    taken_as = {
+        each: model_structures[label - 1].name for label in chosen for each in chosen[label]
+    }
+    patches = dict(
+        zip(regions, contours.patches(scan, regions, by_position, taken_as), strict=True)
+    )
+    masks = {region: patch.boxed for region, patch in patches.items()}
     usual = {each.id: each for each in starting_set(tuple(model_structures), site)}
     template = {each.name: each for each in usual.values() if not each.is_of_model}
     groups = {id: list(group) for id, group in sorted(chosen.items()) if group}
@@ -76,4 +82,5 @@ def imported_structures(
             )
         )
     # A point has no voxels, and is passed on all the same.
-    return found, notes_of(patch for region, patch in patches.items() if not region.empty)
+    notes = notes_of(p for region, p in patches.items() if region in taken_as or not region.empty)
+    return found, match_notes(contours, chosen, model_structures) + notes

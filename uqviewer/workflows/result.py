@@ -19,6 +19,7 @@ from uqviewer.imaging.arrays import Floats, Mask
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Prediction
+from uqviewer.networks.folder import Model
 from uqviewer.review.edits import Action
 from uqviewer.review.export import STRUCTURES_FOLDER, Export, mask_file_names
 from uqviewer.review.map_export import MAP_TITLES, map_volume, maps_named, write_map
@@ -56,6 +57,8 @@ class Result:
     site: Site = field(default_factory=Site, repr=False)
     #: From a prior. They take the place of the model's structures, or join them.
     carried: Sequence[Structure] = field(default=(), repr=False)
+    #: The model that made it, whose refinement network `refine` uses.
+    model: Model | None = field(default=None, repr=False)
 
     def review(self, site: Site | None = None) -> Review:
         """A new review of the whole structure set: the model's, carried, template and derived."""
@@ -92,8 +95,11 @@ class Result:
         formats: Sequence[str] = (),
         maps: Sequence[str] = (),
         site: Site | None = None,
-    ) -> None:
-        """Write all of the files or none. `formats` and `maps` add to the NIfTI files."""
+    ) -> list[str]:
+        """Write all of the files or none, and return notes for the user.
+
+        `formats` and `maps` add to the NIfTI files.
+        """
         model, site = self.prediction.model, site or self.site
         require_site_fits(site, model)
         kinds = [
@@ -111,11 +117,13 @@ class Result:
             # Compression lets other threads run, so the maps are written beside the masks.
             mapping = beside.submit(self._write_maps, scratch, names)
             export.write_label_maps(scratch, site)
-            for kind in kinds:
-                export.write(scratch / kind.file_name, kind, site)
+            notes = [
+                n for kind in kinds for n in export.write(scratch / kind.file_name, kind, site)
+            ]
             mapping.result()
             summary = json.dumps(self._summary(export.structures), indent=2, allow_nan=False)
             (scratch / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")
+        return notes
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json. Slices are in the order of labels.nii.gz."""

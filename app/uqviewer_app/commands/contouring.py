@@ -99,8 +99,10 @@ def segment(options: Namespace) -> None:
     for_dicom = bool(formats - {Format.NIFTI})
     reader = segmenter.reader(options.path, options.series, options.companion, for_dicom)
     result = segmenter.segment(reader)
-    result.save(options.out, options.overwrite, formats=[*formats], maps=options.maps)
+    notes = result.save(options.out, options.overwrite, formats=[*formats], maps=options.maps)
     print(account_of(result))
+    for note in notes:
+        print(note, file=sys.stderr)
 
 
 def segmenter_for(options: Namespace) -> "Segmenter":
