@@ -147,7 +147,7 @@ def test_algorithm_and_approval_follow_the_review(tmp_path, scan, model):
     assert exported() == (algorithms, "APPROVED", "A. Lee")
     review.withdraw_approval(3)
     adopt(review, imported(LABELS)[2:])
-    assert exported() == (["AUTOMATIC", "SEMIAUTOMATIC", ""], "UNAPPROVED", None)
+    assert exported() == (["AUTOMATIC", "SEMIAUTOMATIC", "SEMIAUTOMATIC"], "UNAPPROVED", None)
 
 
 def test_file_names_hold_no_path_or_markup(tmp_path):

@@ -53,6 +53,8 @@ class FindingQueue:
         self.profile, self.ring_mm = profile, ring_mm
         self.assessment: Assessment | None = None
         self.doubts: list[Finding] = []
+        #: The stretches of edge that the user has opened from a dose goal.
+        self.stretches: list[Finding] = []
         #: Gives a model's structure's band, by its id.
         self.band_of: Callable[[int], Band | None] = lambda id: None
         #: Gives failed checks from elsewhere, such as those of a prior.
@@ -69,7 +71,11 @@ class FindingQueue:
         for structure in structures.values():
             found += [f for f in self._checked(structure) if self._matters(f, structure)]
         found += [each for each in self.extra() if each.label in structures]
-        doubts = (each for each in (*self.doubts, *self._flags()) if each.label in structures)
+        doubts = (
+            each
+            for each in (*self.doubts, *self.stretches, *self._flags())
+            if each.label in structures
+        )
         found += map(self._reworded, doubts)
         return sorted(found, key=self.rank or (lambda finding: -finding.weight))
 
