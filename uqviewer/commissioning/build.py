@@ -18,6 +18,7 @@ from uqviewer.commissioning.folds import (
     short_fingerprint,
 )
 from uqviewer.commissioning.model_card import finish_model
+from uqviewer.commissioning.refiner_training import train_refiner
 from uqviewer.errors import UQViewerError, os_reason
 from uqviewer.formats.output import require_room, staged
 from uqviewer.inference.devices import choose_device
@@ -37,6 +38,7 @@ MODEL_FILES = (
     names.PROFILE_FILE,
     names.RECIPE_FILE,
     names.CARD_FILE,
+    names.REFINER_FILE,
 )
 FEWEST_VALIDATION_SCANS = 3
 LISTED_FAULTS = 10
@@ -81,9 +83,15 @@ def build_model(
             HeldOut(format_version=1, scans=tuple(held_out.values())).write(scratch / HELD_OUT_FILE)
 
     with staged(out) as scratch:
-        save_model(network, recipe.model, scratch)
+        model = save_model(network, recipe.model, scratch)
         recipe.write(scratch / names.RECIPE_FILE)
         finish_model(scratch, recipe, training, validation, device, report, folds_in=out)
+        # Errors on scans that a network has not seen are the ones that users will correct.
+        groups = [
+            (names.open_model(fold_folder(out, fold)), [used[n] for n in held_out])
+            for fold, held_out in enumerate(folds)
+        ]
+        train_refiner(groups or [(model, used)], recipe.fitting.steps, scratch, device, report)
     for folder in (out, *(fold_folder(out, fold) for fold in range(len(folds)))):
         (folder / CHECKPOINT_FILE).unlink()
     report(f"The model is in {out}.")

@@ -23,7 +23,7 @@ class NetworkRefiner:
         self._network = network
 
     @classmethod
-    def of(cls, model: Model) -> "NetworkRefiner":
+    def of(cls, model: Model | None) -> "NetworkRefiner":
         return cls(RefinerNetwork.load(refiner_path(model)))
 
     def refine(self, scan: Scan, task: RefinementTask) -> BoxedMask:

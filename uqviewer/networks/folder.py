@@ -38,10 +38,11 @@ def shipped_names() -> list[str]:
     return sorted(file.parent.name for file in shipped_models().glob(f"*/{SETTINGS_FILE}"))
 
 
-def refiner_path(model: Model) -> Path:
+def refiner_path(model: Model | None) -> Path:
     """The model's own refinement network or, if it has none, the shipped one, which suits any."""
-    own = model.folder / REFINER_FILE
-    return own if own.exists() else shipped_models() / "refiner" / REFINER_FILE
+    if model and (model.folder / REFINER_FILE).exists():
+        return model.folder / REFINER_FILE
+    return shipped_models() / "refiner" / REFINER_FILE
 
 
 def open_model(model: ModelSource | Sequence[ModelSource] | None = None) -> Model:

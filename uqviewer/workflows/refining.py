@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Mask
 from uqviewer.imaging.masks import EMPTY, BoxedMask
-from uqviewer.networks.folder import Model, open_model
+from uqviewer.networks.folder import Model
 from uqviewer.refinement.marks import Marks
 from uqviewer.refinement.refine import refined_mask
 from uqviewer.review.refining import Refinement
@@ -40,12 +40,12 @@ def refine(
     if marks.inside & marks.outside:
         raise UQViewerError("Some voxels are fixed both inside and outside; leave them out of one.")
     if task := Refinement(review, structure.id, marks).task(result.prediction):
-        return _refiner(result.model or open_model()).refine(result.scan, task).whole(shape)
+        return _refiner(result.model).refine(result.scan, task).whole(shape)
     return refined_mask(structure.mask, review.grid, marks).whole(shape)
 
 
 @lru_cache(maxsize=2)
-def _refiner(model: Model) -> "NetworkRefiner":
+def _refiner(model: Model | None) -> "NetworkRefiner":
     from uqviewer.inference.refiner import NetworkRefiner
 
     return NetworkRefiner.of(model)
