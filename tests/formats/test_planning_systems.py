@@ -10,6 +10,7 @@ from tests.support.checkers import dciodvfy_errors, plastimatch_masks
 from tests.support.data import make_grid, needs
 from tests.support.dicom import dicom_scan, load_only, write_series, write_structure_set
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import NOTHING, Layer, Patch, Remarks, Roi
 from uqviewer.formats.contours.transverse import export_transverse
 from uqviewer.formats.contours.writing import write_contours
@@ -132,3 +133,16 @@ def test_convert_exports_transverse_keeps_points_and_replaces_an_earlier_export(
     seed, gtv = pydicom.dcmread(out / "rtstruct.dcm").ROIContourSequence
     assert seed.ContourSequence[0].ContourData == pytest.approx(CENTRE_MM, abs=0.01)
     assert all(len(set(contour.ContourData[2::3])) == 1 for contour in gtv.ContourSequence)
+
+
+def test_segment_adds_the_transverse_export_and_a_new_result_retires_it(tmp_path, pelvis):
+    voxels = pelvis.voxels[::2, ::3, ::3]
+    grid = make_grid(voxels.shape, np.multiply(pelvis.grid.spacing_mm, (2, 3, 3)), (9, 0, 0))
+    write_series(tmp_path / "mr", voxels, grid)
+    command = ["segment", str(tmp_path / "mr"), "--out", str(tmp_path / "out"), "--passes", "2"]
+    assert main([*command, "--transverse"]) == 0
+    resampled = open_study(tmp_path / "out" / "transverse")
+    assert [series.acquisition.modality for series in resampled.series] == ["RTSTRUCT", "MR"]
+    assert open_contours(tmp_path / "out").name == "labels.nii.gz"
+    assert main([*command, "--overwrite"]) == 0
+    assert not list((tmp_path / "out").glob("transverse/*"))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.transverse import transverse_files, write_transverse
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
 from uqviewer.imaging.arrays import Floats, Mask
@@ -34,6 +35,7 @@ from uqviewer.workflows.configuration import require_site_fits
 
 INTERVAL = (2.5, 97.5)
 SUMMARY_FILE = "result.json"
+TRANSVERSE_FOLDER = "transverse"
 #: All that a result can hold. A new result replaces every one, so that none is left stale.
 RESULT_FILES = (
     *(kind.file_name for kind in Format),
@@ -95,10 +97,12 @@ class Result:
         formats: Sequence[str] = (),
         maps: Sequence[str] = (),
         site: Site | None = None,
+        transverse: bool = False,
     ) -> list[str]:
         """Write all of the files or none, and return notes for the user.
 
-        `formats` and `maps` add to the NIfTI files.
+        `formats` and `maps` add to the NIfTI files. `transverse` adds a folder with the scan and
+        an RTSTRUCT resampled to transverse.
         """
         model, site = self.prediction.model, site or self.site
         require_site_fits(site, model)
@@ -109,7 +113,8 @@ class Result:
         export, _ = Export.of_review(
             self.scan, self.review(site), model, self.assessment.verdict, self.provenance.text
         )
-        earlier = _earlier_masks(Path(folder))
+        resampled = transverse_files(Path(folder, TRANSVERSE_FOLDER))
+        earlier = [*_earlier_masks(Path(folder)), *(f"{TRANSVERSE_FOLDER}/{n}" for n in resampled)]
         with (
             staged(Path(folder), overwrite, retire=[*RESULT_FILES, *earlier]) as scratch,
             ThreadPoolExecutor(1) as beside,
@@ -120,6 +125,10 @@ class Result:
             notes = [
                 n for kind in kinds for n in export.write(scratch / kind.file_name, kind, site)
             ]
+            if transverse:
+                layers = export.layers(site)
+                place = scratch / TRANSVERSE_FOLDER
+                notes += write_transverse(place, self.scan, layers, export.remarks)
             mapping.result()
             summary = json.dumps(self._summary(export.structures), indent=2, allow_nan=False)
             (scratch / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")

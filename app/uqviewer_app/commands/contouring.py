@@ -37,6 +37,11 @@ def declare(add: AddCommand) -> None:
         help="the series of a further contrast that the model reads, if the study has several",
     )
     add_result(command)
+    command.add_argument(
+        "--transverse",
+        action="store_true",
+        help="also write the scan and an RTSTRUCT resampled to transverse",
+    )
     command.add_argument("--overwrite", action="store_true", help="replace an earlier result")
     command.set_defaults(run=segment)
 
@@ -96,10 +101,16 @@ def segment(options: Namespace) -> None:
     require_room(options.out, RESULT_FILES, options.overwrite)
     formats = {*map(Format.named, options.format or ())}
     segmenter = segmenter_for(options)
-    for_dicom = bool(formats - {Format.NIFTI})
+    for_dicom = options.transverse or bool(formats - {Format.NIFTI})
     reader = segmenter.reader(options.path, options.series, options.companion, for_dicom)
     result = segmenter.segment(reader)
-    notes = result.save(options.out, options.overwrite, formats=[*formats], maps=options.maps)
+    notes = result.save(
+        options.out,
+        options.overwrite,
+        formats=[*formats],
+        maps=options.maps,
+        transverse=options.transverse,
+    )
     print(account_of(result))
     for note in notes:
         print(note, file=sys.stderr)
