@@ -130,6 +130,13 @@ def test_an_association_left_open_is_contoured_and_forwarded_on_release(listen, 
         assert list_arrivals() == [arrival]
 
 
+def test_a_release_during_the_contouring_lifts_the_doubt_too(listen, series):
+    service = listen(to=free_port(), idle_seconds=1)
+    association = service.bring(series())
+    service.during_contouring = association.release
+    assert service.next(Contoured).arrival.state is State.SENDING
+
+
 def test_a_site_can_have_it_forwarded_while_the_association_is_open(listen, series):
     service = listen(to=free_port(), idle_seconds=0.5, forward_when_idle=True)
     association = service.bring(series())

@@ -202,8 +202,8 @@ class Intake:
         if 0 < arrival.unreleased_images <= len(files):
             changes["unreleased_images"] = 0
             # It was taken up while this connection was open, and is now judged anew.
-            if arrival.state in (State.RECEIVED, State.HELD, State.CONTOURED):
-                changes["state"] = State.RECEIVED
+            if arrival.state in (State.RECEIVED, State.KEPT, State.HELD, State.CONTOURED):
+                changes |= {"state": State.RECEIVED, "revision": arrival.revision + 1}
         ledger.put(arrival.changed(**changes))
 
     def _confirm_while_open(self, id: str, incoming: _Incoming) -> None:

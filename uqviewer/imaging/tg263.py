@@ -11,7 +11,7 @@ def tg263_remark(name: str) -> str:
     """A sentence on the rules that the name breaks, or "". Planning systems may cut such names."""
     faults = []
     if len(name) > MAX_CHARACTERS:
-        faults.append(f"{len(name)} characters, where {MAX_CHARACTERS} are allowed")
+        faults.append(f"{len(name)} characters (the limit is {MAX_CHARACTERS})")
     for character in dict.fromkeys(OTHER_CHARACTER.findall(name)):
         faults.append("a space" if character == " " else f"the character {character}")
     if not faults:
