@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from uqviewer.commissioning.drift import control_charts
+from uqviewer.commissioning.report.drift import drift_section
+from uqviewer.exchange.ledger import Arrival
+from uqviewer.imaging.scan import Identity
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.store import Store
 from uqviewer_app.cli import main
@@ -64,3 +67,16 @@ def test_the_drift_report_names_no_patient(reviews, tmp_path, monkeypatch, capsy
     assert "the latest is above the limit" in capsys.readouterr().out
     assert (tmp_path / "drift.html").read_text("utf-8").count("<img") == 4
     assert not any("Secret" in file.read_text("utf-8") for file in tmp_path.iterdir())
+
+
+def test_arrivals_are_counted_and_their_warnings_charted(tmp_path):
+    common = {"identity": Identity("Secret"), "folder": tmp_path, "last_received": 1e9}
+    outcomes = [("sent", "in_distribution"), ("held", ""), ("contoured", "caution")]
+    arrivals = [
+        Arrival(id=str(n), state=state, verdict=verdict, first_received=1e9 + n, **common)
+        for n, (state, verdict) in enumerate(outcomes)
+    ]
+    *_, table, chart = drift_section([], "0" * 64, arrivals).items
+    (month,) = table.rows
+    assert [month[key] for key in ("Month", "Sent", "Held", "Warned")] == ["2001-09", 1, 1, 1]
+    assert chart.series[0].y.tolist() == [0, 0.5]

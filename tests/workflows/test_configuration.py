@@ -14,6 +14,7 @@ from uqviewer.triage.provenance import Provenance
 from uqviewer.workflows import configuration
 from uqviewer.workflows.configuration import commission, configure
 from uqviewer_app.cli import main
+from uqviewer_app.commands.contouring import segmenter_for
 
 
 def profile_for(model, path, threshold=0.123):
@@ -77,6 +78,8 @@ def test_a_site_with_stored_reviews_keeps_its_model_when_the_default_changes(mon
     )
     monkeypatch.setattr("uqviewer.review.store.store.Store.summaries", lambda *_: [review])
     assert configure().model.settings.name == "prostate-t2"
+    monkeypatch.setattr("uqviewer.review.store.store.Store.summaries", lambda *_: [])
+    assert configure().model.settings.name == "prostate-t2"
 
 
 @pytest.mark.parametrize(
@@ -105,3 +108,16 @@ def test_a_result_carries_its_provenance(tmp_path, monkeypatch, pelvis, predicti
     assert Provenance(**summary["provenance"]) == configure().provenance
     moved = Provenance.of(model.settings, configure().profile.with_pixel_threshold(0.4))
     assert moved.profile_sha256 != summary["provenance"]["profile_sha256"]
+
+
+def test_the_command_line_gives_an_ensembles_aleatoric_map_if_any_member_has_one():
+    members = ["prostate-t2", "van-lente"]
+    has_variance = [open_model(each).settings.network.variance_channel for each in members]
+    assert sorted(has_variance) == [False, True]
+    options = {"profile": None, "passes": 2, "seed": 0, "device": "cpu", "site": None}
+    assert segmenter_for(
+        SimpleNamespace(model=members, maps=["aleatoric"], **options)
+    ).model.members
+    alone = [members[has_variance.index(False)]]
+    with pytest.raises(UQViewerError, match="variance channel"):
+        segmenter_for(SimpleNamespace(model=alone, maps=["aleatoric"], **options))

@@ -18,8 +18,9 @@ from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Acquisition, Scan
 from uqviewer.inference.archive import from_bytes, to_bytes
 from uqviewer.inference.prediction import Prediction
-from uqviewer.networks.folder import Model
+from uqviewer.networks.folder import RECIPE_FILE, Model, open_model
 from uqviewer.software import software_sha256, software_version
+from uqviewer.training.recipe import Recipe
 from uqviewer.triage.profile import open_profile
 
 if TYPE_CHECKING:
@@ -171,12 +172,16 @@ class CohortRunner:
 
     @cached_property
     def _made_from(self) -> tuple[str, ...]:
-        """A model's own profile lists its training and validation scans."""
+        """A model's own profile lists its training and validation scans. Its base's count too."""
         found: list[str] = []
-        for member in self.model.members or [self.model]:
-            # A model that is being built has no profile yet.
+        models = list(self.model.members or [self.model])
+        for model in models:
+            # A model that is being built has no profile yet, and its base may be gone.
             with suppress(UQViewerError):
-                found += open_profile(member).set_on
+                found += open_profile(model).set_on
+                base = Recipe.read(model.folder / RECIPE_FILE).fitting.start_from
+                if base and (earlier := open_model(base)) not in models:
+                    models.append(earlier)
         return tuple(found)
 
     @cached_property

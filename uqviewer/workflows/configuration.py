@@ -1,23 +1,25 @@
 """The model, profile and site settings in use. Every front end gets them from `configure`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 
+from uqviewer.documents import read_text
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.output import staged
 from uqviewer.networks.folder import (
     DEFAULT_MODEL,
     Model,
     ModelSource,
     open_model,
-    shipped_models,
     shipped_names,
+    source_of,
 )
 from uqviewer.networks.settings import ModelSettings
-from uqviewer.settings import Site, open_site
+from uqviewer.settings import Site, data_folder, open_site
 from uqviewer.triage.profile import Profile, open_profile
 from uqviewer.triage.provenance import Provenance
 
@@ -26,6 +28,7 @@ PathLike = str | os.PathLike[str]
 Models = ModelSource | Sequence[ModelSource] | None
 #: The default models of earlier releases. A site that began with one goes on with it.
 EARLIER_DEFAULTS = ("prostate-t2",)
+FIRST_MODEL_FILE = "first-model.txt"
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ def commission(
         chosen = configure(model, profile, site).model
     else:
         chosen = configure(site=site).model
-    site = site.changed(model=[_source_of(each) for each in chosen.members or [chosen]])
+    site = site.changed(model=[source_of(each) for each in chosen.members or [chosen]])
     configuration = configure(site=site)
     site.save()
     return configuration
@@ -171,20 +174,27 @@ def _candidates(site: Site) -> Iterator[Model]:
 
 
 def _default_model() -> str:
-    """The default that the oldest stored review used, so that an upgrade changes no contours."""
-    defaults = {DEFAULT_MODEL, *EARLIER_DEFAULTS}
-    if len(defaults) > 1:
-        from uqviewer.review.store.store import Store
+    """The default that the site's first review used, so that an upgrade changes no contours."""
+    defaults, note = {DEFAULT_MODEL, *EARLIER_DEFAULTS}, data_folder() / FIRST_MODEL_FILE
+    if len(defaults) == 1:
+        return DEFAULT_MODEL
+    with suppress(UQViewerError):
+        if (noted := read_text(note, 2**20).strip()) in defaults:
+            return noted
+    if name := _first_reviewed_with(defaults):
+        # The store is slow to list, and its reviews may be deleted later.
+        with suppress(UQViewerError), staged(note.parent, overwrite=True) as scratch:
+            (scratch / note.name).write_text(name, encoding="utf-8")
+    return name or DEFAULT_MODEL
 
-        names = {open_model(name).settings.weights_sha256: name for name in defaults}
-        # A damaged store is reported where it is opened, and must not stop contouring.
-        with suppress(UQViewerError):
-            for review in sorted(Store().summaries(), key=lambda each: each.started):
-                if not review.synthetic and review.model_sha256 in names:
-                    return names[review.model_sha256]
-    return DEFAULT_MODEL
 
+def _first_reviewed_with(models: Iterable[str]) -> str | None:
+    from uqviewer.review.store.store import Store
 
-def _source_of(model: Model) -> str:
-    """A shipped model goes by its name, since its folder moves with each installation."""
-    return model.folder.name if model.folder.parent == shipped_models() else str(model.folder)
+    names = {open_model(name).settings.weights_sha256: name for name in models}
+    # A damaged store is reported where it is opened, and must not stop contouring.
+    with suppress(UQViewerError):
+        for review in sorted(Store().summaries(), key=lambda each: each.started):
+            if not review.synthetic and review.model_sha256 in names:
+                return names[review.model_sha256]
+    return None

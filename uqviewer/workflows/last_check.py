@@ -45,7 +45,8 @@ def note_check(provenance: Provenance, passed: bool) -> None:
 def notices_on(model: ModelSettings, profile: Profile) -> list[str]:
     """Sentences on why these are not the commissioned and checked model and profile."""
     try:
-        site = open_site()
+        if not ((site := open_site()).is_commissioned or was_ever_checked()):
+            return []
         # What is being tried needs no second remark, so the check is of the commissioned ones.
         checked = configure(site=site).provenance
     except UQViewerError as error:

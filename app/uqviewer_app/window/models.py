@@ -7,8 +7,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QMainWindow
 
 from uqviewer.errors import UQViewerError
-from uqviewer.networks.folder import open_model, shipped_models, shipped_names
-from uqviewer.triage.profile import open_profile
+from uqviewer.networks.folder import shipped_models, shipped_names
+from uqviewer.triage.profile import Profile, open_profile
+from uqviewer.workflows.configuration import configure
 from uqviewer_app.window.command import Command, Menu
 from uqviewer_app.window.dialogs.browse import browse
 from uqviewer_app.window.scan_opener import ScanOpener
@@ -69,6 +70,12 @@ class Models:
                 (),
                 partial(self.load_profile, None),
             ),
+            Command(
+                "model.commissioned",
+                "Use the commissioned model and profile",
+                (),
+                partial(self.choose, None),
+            ),
             Command("model.workbench", "Commissioning workbench…", (), self._open_workbench),
         ]
 
@@ -79,23 +86,35 @@ class Models:
         else:
             self._session.start_run()
 
-    def choose(self, name_or_folder: str | Path) -> None:
-        def switch() -> None:
-            model = open_model(name_or_folder)
-            if model != self._session.model:
-                use = partial(self._session.use_model, model, open_profile(model))
-                self._files.unless_edits_are_lost(use)
-
-        self._explaining("Cannot use this model", switch)
-
-    def load_profile(self, path: Path | None) -> None:
+    def choose(self, name_or_folder: str | Path | None, profile: Path | None = None) -> None:
+        """With neither, the commissioned ones. A profile alone selects its own model."""
         session = self._session
 
+        def switch() -> None:
+            chosen = configure(name_or_folder, profile)
+            if chosen.model != session.model:
+                use = partial(session.use_model, chosen.model, chosen.profile)
+                self._files.unless_edits_are_lost(use)
+            elif not name_or_folder:
+                self._use_profile(chosen.profile)
+
+        self._explaining(f"Cannot use this {'profile' if profile else 'model'}", switch)
+
+    def load_profile(self, path: Path | None) -> None:
+        """None stands for the model's own."""
+        model = self._session.model
+
         def load() -> None:
-            session.use_profile(open_profile(session.model, path))
-            session.note(f"Using the profile {session.model_profile.title}.")
+            if path and Profile.read(path).model_sha256 != model.settings.weights_sha256:
+                self.choose(None, path)
+            else:
+                self._use_profile(open_profile(model, path))
 
         self._explaining("Cannot use this profile", load)
+
+    def _use_profile(self, profile: Profile) -> None:
+        self._session.use_profile(profile)
+        self._session.note(f"Using the profile {profile.title}.")
 
     def _ask_for_model(self) -> None:
         browse(self._window, "Open a model folder", QFileDialog.FileMode.Directory, self.choose)
