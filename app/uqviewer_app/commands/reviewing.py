@@ -94,7 +94,8 @@ def _cells(entry: "Entry") -> list[str]:
     from uqviewer.review.store.store import SHORT_KEY
     from uqviewer_app.wording import moment
 
-    scan = ", ".join(filter(None, (entry.acquired, entry.summary and entry.summary.description)))
+    description = entry.summary.description if entry.summary else ""
+    scan = ", ".join(filter(None, (entry.acquired, description)))
     cells = entry.patient.name, entry.patient.id, scan, entry.state, moment(entry.changed)
     return [entry.key[:SHORT_KEY], *(printable(" ".join(cell.split())) for cell in cells)]
 

@@ -61,7 +61,7 @@ class NoteBar(QFrame):
         )
         self._reading = LatestJob(self)
         self._watch = QTimer(self, interval=WATCH_MS)
-        self._watch.timeout.connect(lambda: self._reading.busy or self._read())
+        self._watch.timeout.connect(lambda: None if self._reading.busy else self._read())
         session.scan_changed.connect(self._follow_scan)
         self.hide()
 

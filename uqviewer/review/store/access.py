@@ -11,6 +11,8 @@ from uqviewer.errors import UQViewerError, os_reason
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 # The set-group-ID bit gives each new file the folder's group, whichever account makes it.
 SHARED_FOLDER, SHARED_FILE = 0o2770, 0o660
+#: What UQViewer keeps in a data folder. Anything else there is left as it is.
+CONTENTS = ("reviews", "dicom", "inbox", "site.json")
 
 
 def is_shared(folder: Path) -> bool:
@@ -38,7 +40,7 @@ def make_file(path: Path) -> None:
 
 
 def share(folder: Path, group: str | None) -> None:
-    """Open a data folder and all that it holds to a group's accounts. None makes it private."""
+    """Open a data folder and its contents to a group's accounts. None makes it private."""
     if os.name != "posix":
         raise UQViewerError(
             f"On Windows, share {folder} by giving a group the right to modify it, "
@@ -46,7 +48,8 @@ def share(folder: Path, group: str | None) -> None:
         )
     try:
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-        for path in [folder, *folder.rglob("*")]:
+        own = [folder / name for name in CONTENTS if (folder / name).exists()]
+        for path in [folder, *own, *(inner for each in own for inner in each.rglob("*"))]:
             # Another account's files cannot be changed. The folders round them decide.
             if path.is_symlink() or (
                 path != folder and os.geteuid() not in (0, path.stat().st_uid)

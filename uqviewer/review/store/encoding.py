@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -132,10 +132,11 @@ def _pack_structure(structure: Structure, packer: Packer) -> StoredStructure:
 
 
 def _unpack_structure(stored: StoredStructure, fetch: Fetch) -> Structure:
-    values = dict(stored) | {"mask": _mask_from_bytes(unpack(fetch, stored.mask))}
+    values: dict[str, Any] = dict(stored)
+    values["mask"] = _mask_from_bytes(unpack(fetch, stored.mask))
     if imported := stored.imported:
         original = unpack(fetch, imported.original)
-        values["imported"] = ImportedRoi(**dict(imported) | {"original": original})
+        values["imported"] = ImportedRoi(imported.mask_sha256, imported.algorithm, original)
     return Structure(**values)
 
 

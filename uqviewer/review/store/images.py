@@ -60,7 +60,7 @@ def image_to_bytes(source: ImageSource) -> bytes:
     )
     # Steps along a row are small numbers, which compress better. They wrap round, and back.
     steps = np.diff(levels, prepend=np.uint8(0))
-    return header.model_dump_json().encode() + b"\n" + steps.tobytes()
+    return header.model_dump_json().encode() + b"\n" + bytes(steps.data)
 
 
 def image_from_bytes(stored: bytes) -> Scan:

@@ -88,9 +88,8 @@ def prior_of_review(connection: Connection, entry: Entry) -> StoredPrior:
         )
         with suppress(ValueError):
             image = images.image_from_bytes(unpack(fetch, state.image or ""))
-    title = ", ".join(
-        filter(None, (entry.fraction and f"Fraction {entry.fraction}", entry.acquired))
-    )
+    fraction = f"Fraction {entry.fraction}" if entry.fraction else ""
+    title = ", ".join(filter(None, (fraction, entry.acquired)))
     return StoredPrior(
         entry.key,
         title or "An earlier review",

@@ -12,7 +12,6 @@ from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.structures import ModelStructure
 from uqviewer.inference import archive
-from uqviewer.inference.prediction import Prediction
 from uqviewer.review.edits import Action
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.snapshot import RecordSnapshot
@@ -150,16 +149,15 @@ class ReviewWriter:
             # The packer knows the same object again, and not an equal one.
             self._image = self._image if self._image and self._image == source else source
             image = packer.add(self._image, images.image_to_bytes)
-        prediction: str | None
+        prediction = None
         if self._unread and not snapshot.prediction:
             prediction, default, moved = (packer.add(each, bytes) for each in self._unread)
         else:
             default, moved = (
                 packer.add(each, as_json) for each in (snapshot.default_profile, snapshot.profile)
             )
-            prediction = snapshot.prediction and packer.add(
-                snapshot.prediction, archive.to_compact_bytes
-            )
+            if snapshot.prediction:
+                prediction = packer.add(snapshot.prediction, archive.to_compact_bytes)
         return StoredState(
             contours=pack_contours(contours, packer),
             model_structures=snapshot.model_structures,
@@ -210,7 +208,7 @@ def _model_parts(stored: StoredReview) -> _ModelParts:
 
 def _attach(record: ReviewRecord, parts: _ModelParts) -> None:
     """Today's profile applies if it is for the same weights, and nothing has been approved."""
-    prediction: Prediction = archive.from_bytes(parts.prediction)
+    prediction = archive.from_bytes(parts.prediction)
     default = record.default_profile
     if default.model_sha256 != prediction.model.weights_sha256 or record.review.approvals:
         default = Profile.model_validate_json(parts.default_profile)
