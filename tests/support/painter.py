@@ -1,4 +1,4 @@
-"""A window that paints for ever, and prints a hash of the labels after each finished stroke."""
+"""A window that paints for ever, and prints a hash of the labels whenever it says "Saved"."""
 
 import sys
 import zlib
@@ -27,4 +27,5 @@ if __name__ == "__main__":
         user.session.show(slice_index=int(random.integers(16)))
         user.press(str(random.integers(1, 4)), random.choice(["B", "B", "E"]))
         user.stroke(*random.uniform(20, 100, (3, 2)))
+        user.wait(lambda: user.window.status.text().endswith("Saved"))
         print(len(review.done), zlib.crc32(review.labels), flush=True)

@@ -22,6 +22,7 @@ from uqviewer.review.store.writer import has_work
 PAUSE_MS = 1000
 # This often, a failed save is tried again, and a store that has been replaced is noticed.
 WATCH_MS = 2000
+CLOSING_SECONDS = 2.0
 
 
 class _OnDisk(NamedTuple):
@@ -181,8 +182,10 @@ class Autosave(QObject):
         self._watch.stop()
 
     def close(self) -> None:
+        """If the store is locked, the window goes, and the process waits for the last save."""
         self.release()
-        self._thread.shutdown()
+        self._thread.shutdown(wait=False)
+        wait(filter(None, [self._last_job]), CLOSING_SECONDS)
 
     def _stored(self) -> RecordSnapshot | None:
         """What the file is known to hold."""
@@ -203,7 +206,7 @@ class Autosave(QObject):
 
     def _report(self) -> None:
         self.changed.emit()
-        if not self._is_writing() and self._afterwards:
+        if self._afterwards and (self.problem or not self._is_writing()):
             self._afterwards.pop()()
 
 
