@@ -16,7 +16,6 @@ from uqviewer.review.record import ReviewRecord
 from uqviewer.review.snapshot import RecordSnapshot
 from uqviewer.review.store.database import OpenElsewhere, Stamp
 from uqviewer.review.store.store import Store
-from uqviewer.review.store.writer import has_work
 
 # A slider makes many changes a second, and none of them is an edit.
 PAUSE_MS = 1000
@@ -60,7 +59,7 @@ class HeldReview:
         snapshot = self.waiting.pop()
         try:
             self.on_disk = _OnDisk(snapshot, self.writer.save(snapshot))
-            self.problem, self.has_stored_work = "", has_work(snapshot.state)
+            self.problem, self.has_stored_work = "", snapshot.state.has_work
         except UQViewerError as error:
             self.problem, self.on_disk = str(error), None
         except Exception as error:

@@ -11,8 +11,8 @@ from uqviewer.errors import UQViewerError, os_reason
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 # The set-group-ID bit gives each new file the folder's group, whichever account makes it.
 SHARED_FOLDER, SHARED_FILE = 0o2770, 0o660
-#: What UQViewer keeps in a data folder. Anything else there is left as it is.
-CONTENTS = ("reviews", "dicom", "inbox", "site.json")
+#: What reviewers need of a data folder. Anything else there, such as a TLS key, is left as it is.
+CONTENTS = ("reviews", "dicom", "inbox", "site.json", "baseline.npz", "last-check.json")
 
 
 def is_shared(folder: Path) -> bool:

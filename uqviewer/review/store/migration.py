@@ -49,7 +49,7 @@ from uqviewer.review.store.reviews import (
     reading_review,
     write_review,
 )
-from uqviewer.review.store.writer import as_json, has_work
+from uqviewer.review.store.writer import as_json
 from uqviewer.review.summary import edit_size
 from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
@@ -152,7 +152,7 @@ def _migrate_review(source: Connection, target: Connection, key: str) -> None:
         row = row._replace(
             format_version=VERSION,
             lineage=state.started.isoformat(),
-            has_work=has_work(contours),
+            has_work=contours.has_work,
             contours_sha256=contours_sha256({s.id: s.mask.sha256 for s in contours.structures}),
             state=name,
             summary=_summary(facts, contours) or summary,

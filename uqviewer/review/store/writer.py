@@ -12,10 +12,8 @@ from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.structures import ModelStructure
 from uqviewer.inference import archive
-from uqviewer.review.edits import Action
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.snapshot import RecordSnapshot
-from uqviewer.review.state import ReviewState
 from uqviewer.review.store import images, patients
 from uqviewer.review.store.database import VERSION, Database, Stamp
 from uqviewer.review.store.encoding import pack_contours
@@ -113,7 +111,7 @@ class ReviewWriter:
                 VERSION,
                 _names(snapshot.model_structures),
                 self._lineage,
-                has_work(contours),
+                contours.has_work,
                 time.time(),
                 contours_sha256({each.id: each.mask.sha256 for each in contours.structures}),
                 state,
@@ -171,12 +169,6 @@ class ReviewWriter:
             prediction=prediction,
             image=image,
         )
-
-
-def has_work(state: ReviewState) -> bool:
-    """As `ReviewRecord.has_work`."""
-    edits = any(edit.action is not Action.CARRY for edit in state.history)
-    return bool(edits or state.approvals or state.locked or state.accepted_at_start)
 
 
 def as_json(document: Document) -> bytes:
