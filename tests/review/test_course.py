@@ -113,7 +113,7 @@ def test_the_kept_image_lies_where_the_scan_did_and_is_small():
 def arrive(record, **facts):
     facts = {"last_received": time.time(), "identity": record.scan.identity} | facts
     with Ledger().writing() as ledger:
-        ledger.put_arrival(Arrival(id=record.key, first_received=0, folder="inbox", **facts))
+        ledger.put(Arrival(id=record.key, first_received=0, folder="inbox", **facts))
 
 
 def test_a_scan_goes_from_arrived_to_sent_and_an_edit_takes_that_back(fraction):

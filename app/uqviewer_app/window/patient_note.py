@@ -55,7 +55,7 @@ class NoteBar(QFrame):
         self._session = session
         self.note: Note | None = None
         self.text, self._byline = Line(), plain_label(role="muted")
-        heading, edit = plain_label("NOTE", "heading"), button("Open…", self.ask_to_edit, "link")
+        heading, edit = plain_label("Note", "muted"), button("Open…", self.ask_to_edit, "glass")
         self.setLayout(
             row(heading, self.text, self._byline, edit, spacing=12, margins=(14, 3, 12, 3))
         )

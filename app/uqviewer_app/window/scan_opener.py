@@ -35,6 +35,8 @@ class ScanOpener(QObject):
 
     #: What is going on, for the status bar.
     noted = Signal(str)
+    #: A Path or a File with a dose, to lay on the open scan.
+    dose_chosen = Signal(object)
 
     def __init__(self, window: QMainWindow, session: Session) -> None:
         super().__init__(window)
@@ -73,7 +75,7 @@ class ScanOpener(QObject):
             from uqviewer.formats.study import open_study
 
             report = self.reading.report
-            return open_study(path, lambda done, all: report(f"Reading {done:,} of {all:,} files…"))
+            return open_study(path, lambda done, n: report(f"Reading {done:,} of {n:,} files…"))
 
         self.noted.emit("Reading…")
         self.reading.start(list_series, partial(self._choose, series_id, of))
@@ -94,7 +96,10 @@ class ScanOpener(QObject):
     def open_series(
         self, study: Study, series: Series, *companions: Series, of: Entry | None = None
     ) -> None:
-        """Contours are laid beside the open scan instead."""
+        """Contours and doses are laid on the open scan instead."""
+        if series.dose_files and self._session.scan and not of:
+            self.dose_chosen.emit(series.dose_files[0])
+            return
         if series.contour_files and self._session.scan and not of:
             self.importer.read(series.contour_files[0], adopt=False)
             return
@@ -183,6 +188,11 @@ class ScanOpener(QObject):
         box.open()
 
     def _choose(self, series_id: str | None, of: Entry | None, study: Study) -> None:
+        only_doses = study.dose_files and not any(volume.grid for volume in study.volumes)
+        if only_doses and self._session.scan and not of:
+            self.noted.emit("")
+            self.dose_chosen.emit(study.path)
+            return
         try:
             series = choose_series(study, self._session.model.settings.input, series_id)
         except UQViewerError as error:
