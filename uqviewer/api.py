@@ -23,6 +23,7 @@ from uqviewer.review.membership import (
     set_recipe,
 )
 from uqviewer.review.review import Review
+from uqviewer.review.store.store import Store
 from uqviewer.selection.companions import load_scan
 from uqviewer.selection.suitability import choose_series
 from uqviewer.settings import Site, open_site
@@ -50,6 +51,7 @@ __all__ = [
     "Review",
     "Segmenter",
     "Site",
+    "Store",
     "Structure",
     "UQViewerError",
     "add_structure",
