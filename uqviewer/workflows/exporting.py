@@ -1,14 +1,13 @@
 """Exporting a review: what may be exported, what it says of itself, and what the user is told."""
 
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.transverse import export_transverse
 from uqviewer.formats.kinds import Format
 from uqviewer.networks.settings import ModelSettings
-from uqviewer.review.export import Export, file_stem
+from uqviewer.review.export import Export
 from uqviewer.review.record import ReviewRecord
 from uqviewer.settings import Site
 from uqviewer.triage.provenance import Provenance
@@ -59,15 +58,17 @@ class ReviewExport:
         notes = self.export.save(path, kind, site, overwrite)
         return [f"{self.outcome('Exported')}: {path}", *notes]
 
-    def save_transverse(self, parent: Path, site: Site) -> list[str]:
-        """As `save`, with the scan, resampled to transverse, into a new folder in `parent`."""
+    def save_transverse(self, folder: Path, site: Site) -> list[str]:
+        """As `save`, into a folder, with the scan and the contours resampled to transverse."""
         require_site_fits(site, self.model)
-        export, stem = self.export, f"{file_stem(self.export.scan)}_transverse"
-        folders = (parent / (stem if n == 1 else f"{stem}_{n}") for n in count(1))
-        folder = next(each for each in folders if not each.exists())
+        export = self.export
         notes = export_transverse(folder, export.scan, export.layers(site), export.remarks)
-        unapproved = replace(export, remarks=export.remarks._replace(approval=None))
-        return [f"{replace(self, export=unapproved).outcome('Exported')}: {folder}", *notes]
+        return [f"{self.unapproved().outcome('Exported')}: {folder}", *notes]
+
+    def unapproved(self) -> "ReviewExport":
+        """As a resampled export leaves, since nobody has approved its voxels."""
+        remarks = self.export.remarks._replace(approval=None)
+        return replace(self, export=replace(self.export, remarks=remarks))
 
     def outcome(self, verb: str) -> str:
         """Such as "Exported as approved" or "Sent UNAPPROVED and OUT OF DISTRIBUTION"."""

@@ -26,6 +26,7 @@ FILTERS = {
     "DICOM Segmentation (*.dcm)": Format.SEG,
     "NIfTI label map (*.nii.gz *.nii)": Format.NIFTI,
 }
+TRANSVERSE_FILTER = "New folder with the scan and an RT Structure Set, resampled to transverse (*)"
 
 
 class Exporter(QObject):
@@ -78,34 +79,42 @@ class Exporter(QObject):
         filters = [
             text for text, kind in FILTERS.items() if export.scan.dicom or kind is Format.NIFTI
         ]
+        filters += [TRANSVERSE_FILTER] * bool(export.scan.dicom)
         dialog = QFileDialog(self._window, "Export the contours", self._folder, ";;".join(filters))
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
 
         def suggest(chosen: str) -> None:
-            name, stem = FILTERS[chosen].file_name, file_stem(export.scan)
+            name = FILTERS[chosen].file_name if chosen in FILTERS else "transverse"
+            stem = file_stem(export.scan)
             dialog.setDefaultSuffix(name.partition(".")[2])
             # A name that the user has typed stays.
             if not dialog.isVisible() or stem in "".join(dialog.selectedFiles()):
                 dialog.selectFile(f"{stem}_{name}")
 
         def picked() -> None:
-            typed = Path(dialog.selectedFiles()[0])
-            path, kind = _completed(typed, FILTERS[dialog.selectedNameFilter()])
-            self._folder = str(path.parent)
+            typed, chosen = Path(dialog.selectedFiles()[0]), dialog.selectedNameFilter()
+            self._folder = str(typed.parent)
+            leaving = snapshot if chosen in FILTERS else snapshot.unapproved()
+
+            def work() -> list[str]:
+                if chosen not in FILTERS:
+                    return snapshot.save_transverse(typed, open_site())
+                path, kind = _completed(typed, FILTERS[chosen])
+                # The dialog has asked before replacing the name that it returned, and only that.
+                return snapshot.save(path, kind, open_site(), path == typed)
 
             def done(sentences: list[str]) -> None:
                 snapshot.mark_done()
                 self._note("")
-                if export.cautions or sentences[1:]:
-                    self._session.refuse(snapshot.outcome("Exported"), "\n\n".join(sentences))
+                if leaving.export.cautions or sentences[1:]:
+                    self._session.refuse(leaving.outcome("Exported"), "\n\n".join(sentences))
                 else:
                     self._session.note(sentences[0])
                 then()
 
             self._note("Exporting…")
-            # The dialog has asked before replacing the name that it returned, and only that name.
-            self.writing.start(lambda: snapshot.save(path, kind, open_site(), path == typed), done)
+            self.writing.start(work, done)
 
         suggest(filters[0])
         dialog.filterSelected.connect(suggest)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QGridLayout, QPushButton, QWidget
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.regions import Contours, PlaceInDoubt, Region
@@ -133,6 +133,9 @@ class MatchSheet(Sheet):
         self.verb.clicked.connect(self.accept)
         self.accepted.connect(self.matched)
         self.choices: list[QComboBox] = []
+        #: Further contours that make up a structure, each with the structure's label value.
+        self.joined: list[tuple[int, QComboBox]] = []
+        self.join_buttons: list[QPushButton] = []
         form = QFormLayout(horizontalSpacing=18, verticalSpacing=9)
         for label, structure in enumerate(structures, start=1):
             fitting, choice = suggested[label], QComboBox()
@@ -143,24 +146,47 @@ class MatchSheet(Sheet):
             choice.setCurrentIndex(-1 if len(fitting) > 1 else unique)
             choice.currentIndexChanged.connect(self._refresh)
             self.choices.append(choice)
-            form.addRow(plain_label(structure.name), choice)
+            form.addRow(plain_label(structure.name), self._row(label, choice))
         self._refresh()
         title = plain_label(contours.name, "title", wrap=True)
         self.fill(title, form, self.hint, leave="Cancel", verb=self.verb)
 
     def chosen(self) -> Chosen:
-        places = (choice.currentIndex() for choice in self.choices)
-        return {label: [self._regions[n - 1]] for label, n in enumerate(places, start=1) if n > 0}
+        chosen: dict[int, list[Region]] = {}
+        for label, choice in (*enumerate(self.choices, start=1), *self.joined):
+            if choice.currentIndex() > 0:
+                chosen.setdefault(label, []).append(self._regions[choice.currentIndex() - 1])
+        return chosen
+
+    def _row(self, label: int, choice: QComboBox) -> QGridLayout:
+        row, join = QGridLayout(), QPushButton("Join another")
+        join.setToolTip("Make this structure from several contours, such as the prostate's zones")
+        join.setAutoDefault(False)
+        join.clicked.connect(lambda: row.addWidget(self._further(label), row.rowCount(), 0))
+        self.join_buttons.append(join)
+        row.addWidget(choice, 0, 0)
+        row.setSpacing(6)
+        row.setColumnStretch(0, 1)
+        if len(self._regions) > 1:
+            row.addWidget(join, 0, 1)
+        return row
+
+    def _further(self, label: int) -> QComboBox:
+        choice = QComboBox()
+        choice.addItems(["No other", *(f"and {region.title}" for region in self._regions)])
+        choice.currentIndexChanged.connect(self._refresh)
+        self.joined.append((label, choice))
+        return choice
 
     def _refresh(self) -> None:
-        picked = [regions[0] for regions in self.chosen().values()]
+        picked = [region for regions in self.chosen().values() for region in regions]
         hint = ""
         if any(choice.currentIndex() < 0 for choice in self.choices):
             hint = "Several names fit a structure: choose one."
         elif not (picked or self._adopt):
             hint = "Choose which of the file's contours is which structure."
         elif len(set(picked)) < len(picked):
-            hint = "One contour cannot be two structures."
+            hint = "One contour cannot be used twice."
         self.verb.setEnabled(not hint)
         others = [each.title for each in self._regions if each not in picked]
         if others and self._adopt and not hint:
