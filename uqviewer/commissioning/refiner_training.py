@@ -8,7 +8,7 @@ from uqviewer.inference.prediction import Sampling
 from uqviewer.inference.predictor import Predictor
 from uqviewer.networks.folder import REFINER_FILE, Model, refiner_path
 from uqviewer.networks.refiner import RefinerNetwork
-from uqviewer.training.refiner import LEARNING_RATE, error_examples, fit_refiner
+from uqviewer.training.refiner import LEARNING_RATE, ErrorExample, error_examples, fit_refiner
 
 # It gets this share of the model's own steps.
 STEPS_SHARE, MOST_STEPS = 0.25, 1500
@@ -24,7 +24,8 @@ def train_refiner(
     report: Callable[[str], None],
 ) -> None:
     """Each group's model predicts its cases. The network starts from the shipped one."""
-    steps, examples = min(round(STEPS_SHARE * model_steps), MOST_STEPS), []
+    steps = min(round(STEPS_SHARE * model_steps), MOST_STEPS)
+    examples: list[ErrorExample] = []
     for model, cases in groups:
         predictor = Predictor(model, device)
         for case in cases:

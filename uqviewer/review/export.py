@@ -32,7 +32,7 @@ from uqviewer.networks.settings import ModelSettings
 from uqviewer.review.review import Review, unnamed
 from uqviewer.review.state import Origin, ReviewState
 from uqviewer.review.template import starting_set
-from uqviewer.settings import Site
+from uqviewer.settings import Site, open_site
 from uqviewer.triage.verdict import Level, Verdict
 
 #: An imported structure has what its file says, for as long as it is not edited.
@@ -131,7 +131,7 @@ class Export:
         path = Path(path)
         kind = Format.of(path, format)
         with staged(path.parent, overwrite) as scratch:
-            return self.write(scratch / path.name, kind, site or Site())
+            return self.write(scratch / path.name, kind, site or open_site())
 
     def write(self, path: Path, kind: Format, site: Site) -> list[str]:
         return write_contours(path, kind, self.scan, self.layers(site), self.remarks)

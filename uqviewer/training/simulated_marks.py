@@ -86,4 +86,4 @@ def _outline(
         trail[tuple(np.rint(points).astype(int).T)] = True
         marked &= ndimage.binary_dilation(plane.of(trail), iterations=2)
     plane.of(sides)[marked] = np.where(plane.of(truth) > 0.5, -1, 1)[marked]
-    return points
+    return np.asarray(points)
