@@ -15,8 +15,7 @@ from uqviewer.formats.goals import checked_goal
 from uqviewer.formats.output import staged
 from uqviewer.imaging.derived import derivation_order
 from uqviewer.imaging.structures import ROI_TYPES, structure_name
-from uqviewer.network_settings import AETitle, Certificates, Listener, listed
-from uqviewer.network_settings import Destination as Destination
+from uqviewer.network_settings import AETitle, Certificates, Destination, Listener, listed
 from uqviewer.review_settings import DerivedEntry, ReviewRules, StructureName, TemplateEntry
 
 SITE_FILE = "site.json"

@@ -16,6 +16,7 @@ from uqviewer.exchange import retention
 from uqviewer.exchange.courier import Attempted
 from uqviewer.exchange.ledger import Ledger, State, list_arrivals
 from uqviewer.exchange.outbox import Outbox
+from uqviewer.review.store.access import SHARED_FOLDER
 from uqviewer.triage.verdict import Level
 from uqviewer.workflows import arrivals
 from uqviewer.workflows.arrival_progress import Contoured, SetAside
@@ -253,3 +254,16 @@ def test_a_short_soak_loses_nothing(tmp_path):
     tally = soak(tmp_path, count=12, seed=0, kill_every=6, switch_every=5)
     assert (tally.whole, tally.partial, tally.kills, tally.outages) == (7, 5, 2, 1)
     assert tally[-4:] == ({}, {}, {}, {})
+
+
+def test_in_a_shared_data_folder_the_group_can_do_all_of_it(listen, series, destination):
+    data = Ledger().folder.parent
+    data.mkdir(parents=True, exist_ok=True)
+    data.chmod(SHARED_FOLDER)
+    service = listen(to=destination, inbox=None)
+    service.bring(series()).release()
+    service.next(Attempted, "stored it")
+    service.close()
+    for path in data.rglob("*"):
+        needed = 0o070 if path.is_dir() else 0o040 if path.suffix == ".dcm" else 0o060
+        assert path.stat().st_mode & needed == needed, path

@@ -17,6 +17,7 @@ from uqviewer.exchange.sending import Receipt, Unreachable, send
 from uqviewer.exchange.service_log import Notice, explained
 from uqviewer.formats.files import File
 from uqviewer.network_settings import Destination
+from uqviewer.review.store.store import Store
 from uqviewer.settings import Site
 
 POLL_SECONDS = 0.5
@@ -96,7 +97,7 @@ class Courier:
         ]
 
     def _serve(self, route: str) -> None:
-        lock = FileLock(self._ledger.folder / "locks" / f"{route}.lock", blocking=False)
+        lock = FileLock(self._ledger.own_file("locks", f"{route}.lock"), blocking=False)
         with suppress(Timeout), lock:
             while (due := self._due(route)) and not self._closing.is_set():
                 try:
@@ -148,6 +149,7 @@ class Courier:
             arrivals = ledger.arrivals_of(dispatch.identity)
         if not problem:
             self._outbox.tidy(dispatch)
+            self._tell_store(dispatch)
         if not problem or dispatch.reason != before.reason:
             what = f"Dispatch [{id}]" + "".join(f" for {each.title}" for each in arrivals[-1:])
             text = f"{what}: {dispatch.reason}"
@@ -156,6 +158,15 @@ class Courier:
             self._report(
                 Attempted(text, bool(problem), sender, dispatch=dispatch, receipts=receipts)
             )
+
+    def _tell_store(self, dispatch: Dispatch) -> None:
+        if review := dispatch.review:
+            store, title = Store(self._ledger.folder.parent), dispatch.destination.title
+            try:
+                store.mark_sent(review.key, review.mask_hashes, title, review.is_approved)
+            except UQViewerError as error:
+                text = f"Dispatch [{dispatch.id}] was stored, and its review does not say so."
+                self._report(Notice(f"{text} {error}", is_fault=True))
 
 
 def _route(destination: Destination) -> str:

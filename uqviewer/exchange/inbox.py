@@ -20,6 +20,7 @@ from pydicom import Dataset
 from uqviewer.formats.dicom.values import identity_of, numbers, optional_number, parse, text
 from uqviewer.formats.output import flush_to_disk, staged
 from uqviewer.imaging.scan import Identity
+from uqviewer.review.store.access import make_folder
 
 IMAGE_MODALITIES = ("MR", "CT")
 #: With its position, these tell one image of a series from another, whatever its UID.
@@ -137,7 +138,8 @@ def hashed(*parts: object) -> str:
 
 def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder.parent)
+        make_folder(folder)
         # A new folder's own name must survive a power cut too, where the drive allows it.
         with suppress(OSError):
             flush_to_disk(folder.parent)

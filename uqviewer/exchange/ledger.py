@@ -17,6 +17,7 @@ from uqviewer.errors import UQViewerError, os_reason
 from uqviewer.imaging.patient import Patient
 from uqviewer.imaging.scan import Identity
 from uqviewer.network_settings import Certificates, Destination
+from uqviewer.review.store.access import make_file, make_folder
 from uqviewer.settings import data_folder
 
 FORMAT_VERSION = 1
@@ -118,6 +119,15 @@ class Arrival(Document):
         return f"Series {number} [{self.id}]" if number is not None else f"Series [{self.id}]"
 
 
+class ReviewedContours(Document):
+    """Which review a dispatch is from, and in what state that was."""
+
+    key: str
+    #: By structure id.
+    mask_hashes: dict[int, str]
+    is_approved: bool
+
+
 class Dispatch(Document):
     """Files that are to reach one destination. Its state is sending, sent or cancelled."""
 
@@ -140,9 +150,7 @@ class Dispatch(Document):
     may_be_stored: bool = False
     #: For an unreviewed result that is forwarded automatically, its arrival's `result_key`.
     result_key: str = ""
-    #: For a review's contours, the review's key and the hash of each structure's mask, by id.
-    review_key: str = ""
-    mask_hashes: dict[int, str] = Field(default_factory=dict)
+    review: ReviewedContours | None = None
 
 
 Record = TypeVar("Record", Arrival, Dispatch)
@@ -222,6 +230,14 @@ class Ledger:
         self.folder = (data or data_folder()).absolute() / "dicom"
         self.path = self.folder / "ledger.sqlite"
 
+    def own_file(self, folder: str, name: str) -> Path:
+        """A file in a folder beside the ledger, which all who share the ledger can use."""
+        with self._explained():
+            make_folder(self.folder)
+            make_folder(self.folder / folder)
+            make_file(path := self.folder / folder / name)
+        return path
+
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
         """Reading a ledger that does not exist yet finds nothing, and makes no file."""
@@ -234,7 +250,8 @@ class Ledger:
     def writing(self) -> Iterator[Transaction]:
         """All of the block's changes reach the disk before it ends, or none do."""
         with self._explained():
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self.folder)
+            make_file(self.path)
             with self._transaction(self.path, "BEGIN IMMEDIATE") as transaction:
                 yield transaction
 

@@ -2,19 +2,20 @@
 
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.ledger import Arrival, Dispatch, Ledger, State, Transaction
+from uqviewer.exchange.ledger import Arrival, Dispatch, Ledger, ReviewedContours, State, Transaction
 from uqviewer.formats.dicom.pixels import plain_errors
 from uqviewer.formats.dicom.values import parse, text
 from uqviewer.formats.files import File
 from uqviewer.formats.output import flush_to_disk, staged
 from uqviewer.imaging.scan import Identity
 from uqviewer.network_settings import Destination
+from uqviewer.review.store.access import make_folder
 from uqviewer.settings import Site
 
 
@@ -29,16 +30,14 @@ class Outbox:
         identity: Identity,
         destination: Destination,
         site: Site,
-        review_key: str = "",
-        mask_hashes: Mapping[int, str] | None = None,
+        review: ReviewedContours | None = None,
     ) -> Dispatch:
         """Send these contours of the scan with this identity, and keep trying.
 
         They replace any of the same kind that still wait to go to the same destination.
         """
         with self.ledger.writing() as ledger:
-            dispatch = self.prepare(files, identity, destination, site)
-            dispatch = dispatch.changed(review_key=review_key, mask_hashes=mask_hashes or {})
+            dispatch = self.prepare(files, identity, destination, site).changed(review=review)
             replaced = [
                 each
                 for each in ledger.dispatches_for(identity)
@@ -67,6 +66,8 @@ class Outbox:
             kinds=tuple(map(_sop_class, files)),
             created=time.time(),
         )
+        make_folder(self.folder)
+        make_folder(self.folder / dispatch.id)
         with staged(self.folder / dispatch.id) as scratch:
             for path in files:
                 shutil.copyfile(path, scratch / path.name)
@@ -80,7 +81,10 @@ class Outbox:
     def cancel(self, ledger: Transaction, dispatch: Dispatch) -> Dispatch:
         if dispatch.state is not State.SENDING:
             raise UQViewerError("Those contours are no longer waiting to be sent.")
-        cancelled = dispatch.changed(state=State.CANCELLED, reason="The sending was cancelled.")
+        reason = "The sending was cancelled."
+        if dispatch.may_be_stored:
+            reason += " The destination may have stored the contours already."
+        cancelled = dispatch.changed(state=State.CANCELLED, reason=reason)
         self.tidy(record(ledger, cancelled))
         return cancelled
 

@@ -18,12 +18,8 @@ from uqviewer.formats.dicom.headers import Entry, HeaderReader
 from uqviewer.formats.dicom.pixels import damaged_message, plain_errors
 from uqviewer.formats.dicom.values import parse, read_dataset, text
 from uqviewer.formats.files import File, files_in_folder, unreadable
-from uqviewer.formats.kinds import Format
-from uqviewer.formats.scratch import scratch_folder
 from uqviewer.imaging.counting import counted, printable
 from uqviewer.network_settings import Certificates, Destination
-from uqviewer.review.export import Export
-from uqviewer.settings import Site
 
 VERIFICATION = "1.2.840.10008.1.1"
 CONNECT_SECONDS, ANSWER_SECONDS = 10, 60
@@ -66,14 +62,6 @@ def dicom_files(paths: Sequence[Path]) -> list[File]:
             )
         found += [entry.file for entry in entries if entry.header]
     return found
-
-
-def send_export(export: Export, kind: Format, site: Site, destination: Destination) -> Receipt:
-    """Written and read back first, as any export is."""
-    with scratch_folder() as scratch:
-        export.write(scratch / kind.file_name, kind, site)
-        files = [File(str(scratch / kind.file_name))]
-        return send(files, destination, site.ae_title, site.tls)[0]
 
 
 def require_stored(receipts: Sequence[Receipt], destination: Destination) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.ledger import Ledger
@@ -30,19 +29,19 @@ class Notice:
 class ServiceLog:
     """Writes each notice to the day's file, and passes it on. Any thread may call it."""
 
-    def __init__(self, ledger: Ledger, listener: Callable[[Notice], object]) -> None:
-        self.folder: Path = ledger.folder / "log"
-        self._listener, self._lock = listener, threading.Lock()
+    def __init__(
+        self, ledger: Ledger, listener: Callable[[Notice], object] = lambda notice: None
+    ) -> None:
+        self._ledger, self._listener, self._lock = ledger, listener, threading.Lock()
 
     def __call__(self, notice: Notice) -> None:
         with self._lock:
             # Several programs share the log, and Windows cannot rotate a file that one has open.
             # A full disk is reported through this very call, so it must not stop the listener.
-            with suppress(OSError):
-                self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self.folder.mkdir(exist_ok=True)
-                with (self.folder / f"{notice.time:%Y-%m-%d}.log").open("a", encoding="utf-8") as f:
-                    f.write(f"{notice.line}\n")
+            with suppress(OSError, UQViewerError):
+                path = self._ledger.own_file("log", f"{notice.time:%Y-%m-%d}.log")
+                with path.open("a", encoding="utf-8") as file:
+                    file.write(f"{notice.line}\n")
             self._listener(notice)
 
 

@@ -58,9 +58,7 @@ def cancel(id: str) -> str:
             waiting = [each for each in dispatches if each.state is State.SENDING]
         cancelled = [Outbox(ledger).cancel(writing, each) for each in waiting]
     done = _logged(ledger, f"{title} was cancelled")
-    if any(each.may_be_stored for each in cancelled):
-        done += " The destination may have stored the contours already."
-    return done
+    return next((each.reason for each in cancelled if each.may_be_stored), done)
 
 
 def find_arrival(ledger: Transaction, id: str) -> Arrival:
@@ -84,5 +82,5 @@ def _logged(ledger: Ledger, deed: str) -> str:
     user = "an unknown user"
     with suppress(KeyError, OSError, ImportError):
         user = getpass.getuser()
-    ServiceLog(ledger, lambda notice: None)(Notice(f"{deed} by {user}."))
+    ServiceLog(ledger)(Notice(f"{deed} by {user}."))
     return f"{deed}."

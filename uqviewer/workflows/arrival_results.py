@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
@@ -17,11 +16,8 @@ from uqviewer.imaging.scan import Scan
 from uqviewer.inference.messages import Failed, Finished, Reply
 from uqviewer.inference.prediction import Prediction, Sampling
 from uqviewer.inference.worker import Worker
-from uqviewer.review.record import ReviewRecord
-from uqviewer.review.store.database import OpenElsewhere
-from uqviewer.review.store.store import ReviewWriter, Store
+from uqviewer.review.store.store import Store
 from uqviewer.triage.assessment import assess
-from uqviewer.triage.findings.doubts import find_doubts
 from uqviewer.workflows.arrival_progress import Outcome
 from uqviewer.workflows.configuration import Configuration
 from uqviewer.workflows.result import SUMMARY_FILE, Result
@@ -128,14 +124,7 @@ class StoredReviews:
     def contour(self, arrival: Arrival, scan: Scan, check: Callable[[], None]) -> Outcome:
         prediction, profile = self._predict(scan, check), self.configuration.profile
         check()
-        record = ReviewRecord(scan, prediction.model.structures, profile)
-        # A review that is open, or that somebody has worked on, stays as it is.
-        with suppress(OpenElsewhere), closing(ReviewWriter(self._store, record)) as writer:
-            if not record.has_work:
-                record.take_prediction(prediction, profile, find_doubts(prediction))
-                writer.save()
-                if archive := writer.archiving():
-                    archive()
+        self._store.keep_prediction(scan, prediction, profile, self.configuration.site)
         return Outcome(prediction, assess(prediction, profile))
 
     def _predict(self, scan: Scan, check: Callable[[], None]) -> Prediction:

@@ -24,10 +24,12 @@ from uqviewer.exchange.receiving import Receiver
 from uqviewer.exchange.service_log import Notice, ServiceLog, explained
 from uqviewer.exchange.sorting import Sorted, sort
 from uqviewer.exchange.tls import tls_context
+from uqviewer.formats.output import require_room
 from uqviewer.imaging.counting import counted
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.tg263 import tg263_remark
 from uqviewer.network_settings import Destination
+from uqviewer.review.store.access import make_folder
 from uqviewer.selection.companions import load_scan
 from uqviewer.settings import Site, data_folder
 from uqviewer.workflows.arrival_progress import Contoured, Outcome, SetAside
@@ -109,7 +111,8 @@ class ArrivalService:
 
     def _claim_folders(self, cleanup: ExitStack) -> None:
         try:
-            self.inbox.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self.inbox)
+            require_room(self.inbox, [], overwrite=False)
         except OSError as error:
             raise UQViewerError(
                 f"Cannot make the inbox {self.inbox} ({os_reason(error)}); choose another."
@@ -122,7 +125,7 @@ class ArrivalService:
 
     def _lock_of(self, owner: str) -> FileLock:
         """A receiver holds its own for as long as it lives."""
-        path = self.ledger.folder / "locks" / f"receiver-{owner}.lock"
+        path = self.ledger.own_file("locks", f"receiver-{owner}.lock")
         return FileLock(path, blocking=False, thread_local=False)
 
     def _announce(self) -> None:

@@ -11,10 +11,9 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.kinds import NIFTI_ENDINGS, Format
-from uqviewer.settings import Destination, Site, open_site
+from uqviewer.settings import open_site
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
-from uqviewer_app.window.exchange.send_sheet import SendSheet
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
 
@@ -137,32 +136,12 @@ class Exporter(QObject):
         browse(self._window, "Export the uncertainty maps", QFileDialog.FileMode.Directory, picked)
 
     def _ask_for_destination(self, snapshot: "ReviewExport") -> None:
-        export = snapshot.export
-
-        def send(site: Site, destination: Destination, kind: Format) -> None:
-            def work() -> str:
-                from uqviewer.exchange.sending import send_export
-
-                receipt = send_export(export, kind, site, destination)
-                if not receipt.stored:
-                    raise UQViewerError(
-                        f"{destination.title} did not store the contours: {receipt.status}."
-                    )
-                return receipt.status
-
-            def done(status: str) -> None:
-                snapshot.mark_done()
-                self._note("")
-                sheet.report(
-                    f"{snapshot.outcome('Sent')}. {destination.title} "
-                    f"stored the contours: {status}."
-                )
-
-            self._note("Sending…")
-            self.writing.start(work, done)
+        from uqviewer_app.window.exchange.send_sheet import SendSheet
 
         try:
-            sheet = SendSheet(self._window, export, open_site(), self.writing, send)
+            SendSheet(
+                self._window, snapshot, open_site(), self._session.model.settings, self.writing
+            )
         except UQViewerError as error:
             self._complain(str(error))
 

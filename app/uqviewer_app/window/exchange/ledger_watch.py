@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.ledger import Ledger, State
+from uqviewer.exchange.ledger import Dispatch, Ledger, State
 from uqviewer.exchange.service_log import Notice, ServiceLog
 from uqviewer.settings import Site, open_site
 from uqviewer_app.window.background import LatestJob
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from uqviewer.exchange.courier import Courier
     from uqviewer.workflows.arrival_list import Entry
 
-POLL_MS = 1000
+POLL_MS = 250
 
 
 class LedgerWatch(QObject):
@@ -31,6 +31,7 @@ class LedgerWatch(QObject):
         super().__init__(parent)
         self.ledger = Ledger()
         self.unfinished: list[Entry] = []
+        self.waiting: list[Dispatch] = []
         self._courier: Courier | None = None
         self._modified_ns = 0
         self._reading = LatestJob(self)
@@ -42,11 +43,7 @@ class LedgerWatch(QObject):
 
     def refresh(self) -> None:
         if self._timer.isActive():
-            self._reading.start(_read_unfinished, self._take)
-
-    def use_site(self, site: Site) -> None:
-        if self._courier:
-            self._courier.site = site
+            self._reading.start(_read, self._take)
 
     def close(self) -> None:
         self._timer.stop()
@@ -62,24 +59,17 @@ class LedgerWatch(QObject):
                 self._modified_ns = modified_ns
                 self.refresh()
 
-    def _take(self, unfinished: "list[Entry]") -> None:
-        self.unfinished = unfinished
-        if any(entry.state is State.SENDING for entry in unfinished):
-            self._serve_outbox()
-        self.changed.emit()
+    def _take(self, found: "tuple[list[Entry], list[Dispatch], Site]") -> None:
+        self.unfinished, self.waiting, site = found
+        if self.waiting:
+            from uqviewer.exchange.courier import Courier
+            from uqviewer.exchange.outbox import Outbox
 
-    def _serve_outbox(self) -> None:
-        from uqviewer.exchange.courier import Courier
-        from uqviewer.exchange.outbox import Outbox
-
-        if not self._courier:
-            site = Site()
-            # Each dispatch has its own copy of the settings that it needs.
-            with suppress(UQViewerError):
-                site = open_site()
             log = ServiceLog(self.ledger, self._report)
-            self._courier = Courier(Outbox(self.ledger), site, log)
-        self._courier.wake()
+            self._courier = self._courier or Courier(Outbox(self.ledger), site, log)
+            self._courier.site = site
+            self._courier.wake()
+        self.changed.emit()
 
     def _report(self, notice: Notice) -> None:
         # An attempt can outlast the window.
@@ -87,12 +77,17 @@ class LedgerWatch(QObject):
             self._reported.emit(notice)
 
 
-def _read_unfinished() -> "list[Entry]":
+def _read() -> "tuple[list[Entry], list[Dispatch], Site]":
     from uqviewer.workflows.arrival_decisions import UNFINISHED
     from uqviewer.workflows.arrival_list import list_entries
 
-    entries = list_entries(*UNFINISHED)
-    if any(entry.state is State.SENDING for entry in entries):
-        # Here the slow import does not stall the window.
+    with Ledger().reading() as ledger:
+        waiting, site = ledger.dispatches(State.SENDING), Site()
+    if waiting:
+        # Here the slow imports do not stall the window.
         import_module("uqviewer.exchange.courier")
-    return entries
+        import_module("uqviewer.workflows.review_sending")
+        # Each dispatch has its own copy of the settings that it needs.
+        with suppress(UQViewerError):
+            site = open_site()
+    return list_entries(*UNFINISHED), waiting, site

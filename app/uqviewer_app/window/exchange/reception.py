@@ -40,7 +40,7 @@ UNFINISHED_WORDS = {
 
 class Reception(QObject):
     noted = Signal(str)
-    #: The ledger has changed.
+    #: The ledger has changed, or receiving has started.
     changed = Signal()
     _heard = Signal(object)
 
@@ -69,6 +69,10 @@ class Reception(QObject):
         self._heard.connect(self._take, Qt.ConnectionType.QueuedConnection)
         session.model_changed.connect(self._follow_session)
         session.run_changed.connect(self._follow_session)
+        self._withdrawing = LatestJob(self)
+        self._withdrawing.failed.connect(self._note_fault)
+        for signal in (session.review_changed, self.watch.changed):
+            signal.connect(self._withdraw_outdated)
         session.scan_changed.connect(self._forget_open_scan)
         QTimer.singleShot(0, self, self._start_if_wanted)
         self._show()
@@ -123,7 +127,7 @@ class Reception(QObject):
         try:
             return open_site()
         except UQViewerError as error:
-            self._session.refused.emit("Cannot read the site settings", str(error))
+            self._session.refuse("Cannot read the site settings", str(error))
             return None
 
     def _sheet(self, site: Site, hint: str = "") -> SiteSheet:
@@ -143,12 +147,11 @@ class Reception(QObject):
         try:
             self.service = ArrivalService(site, self._contourer(site), self._heard.emit)
         except UQViewerError as error:
-            self._session.refused.emit("Cannot receive", str(error))
+            self._session.refuse("Cannot receive", str(error))
         else:
             threading.Thread(target=self.service.run, daemon=True).start()
         self._show()
-        # The menu's tick follows the session's signals.
-        self._session.run_changed.emit()
+        self.changed.emit()
 
     def _stop(self) -> None:
         service, self.service = self.service, None
@@ -156,7 +159,6 @@ class Reception(QObject):
             service.close()
 
     def _use_site(self, site: Site) -> None:
-        self.watch.use_site(site)
         if not self.service:
             return
         old = self.service.site
@@ -190,6 +192,23 @@ class Reception(QObject):
         self.watch.refresh()
         self._show()
 
+    def _note_fault(self, text: str) -> None:
+        self._take(Notice(text, is_fault=True))
+
+    def _withdraw_outdated(self) -> None:
+        record = self._session.record
+        if not (record and self.watch.waiting) or self._withdrawing.busy or self._session.gesture:
+            return
+        from uqviewer.workflows.review_sending import outdated, withdraw
+
+        def tell(sentences: list[str]) -> None:
+            if sentences:
+                self._session.refuse("The contours were not sent", "\n\n".join(sentences))
+
+        if dispatches := outdated(self.watch.waiting, record):
+            self.watch.waiting = [each for each in self.watch.waiting if each not in dispatches]
+            self._withdrawing.start(partial(withdraw, dispatches), tell)
+
     def _offer(self, arrival: Arrival) -> None:
         record = self._session.record
         if record and record.scan.ref.key == arrival.scan_key:
@@ -200,7 +219,7 @@ class Reception(QObject):
         if not is_busy and (not record or (has_grown and not record.has_work)):
             self.open_arrival(arrival.id)
         elif has_grown:
-            self._take(Notice("The open series has been sent again, and has changed.", True))
+            self._note_fault("The open series has been sent again, and has changed.")
         else:
             self.noted.emit("A scan has arrived and is contoured; open it from the status bar.")
 
@@ -210,7 +229,7 @@ class Reception(QObject):
             self._show()
 
     def _read_faults(self) -> None:
-        self._session.refused.emit("Problems in receiving and sending", "\n\n".join(self.faults))
+        self._session.refuse("Problems in receiving and sending", "\n\n".join(self.faults))
         self.faults = []
         self._show()
 
