@@ -1,5 +1,6 @@
 """The part of a site's settings that says what a review holds and who signs it."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -40,3 +41,5 @@ class ReviewRules(Document):
     ring_mm: float = Field(default=25, ge=0, le=1000)
     #: Whether an approval needs the names of two people.
     second_signer: bool = False
+    #: Where finished reviews are filed. By default, that is `finished` in the data folder.
+    folder: Path | None = None

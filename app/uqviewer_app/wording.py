@@ -78,9 +78,12 @@ def structure_state(record: "ReviewRecord", structure: "Structure") -> str:
         return approval(given)
     if structure.recipe:
         return structure.recipe.text
-    parts = [ORIGINS[record.review.origin(structure.id)] if structure.mask else "No contour"]
-    if interval := record.volume_interval_ml(structure.id):
-        parts.append("passes drew {:.1f} to {:.1f} ml".format(*interval))
+    origin = record.review.origin(structure.id)
+    parts = [ORIGINS[origin] if structure.mask or structure.is_as_imported else "No contour"]
+    if origin == "model" and record.assessment:
+        assessed = record.assessment.structures[record.model_structures[structure.id - 1].name]
+        if assessed.volume_range_ml:
+            parts.append("90% range {:.1f} to {:.1f} ml".format(*assessed.volume_range_ml))
     return " · ".join([*parts, *["required"] * structure.required])
 
 

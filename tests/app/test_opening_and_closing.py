@@ -124,7 +124,6 @@ def test_another_scan_mid_run_gets_no_stale_result(no_network, user, case, small
     QTest.qWait(300)
     assert session.prediction is session.runner.draft is None
     assert user.window.banner.title.text() == "Contouring…"
-    assert not user.window.banner.score.isVisible()
 
 
 def test_a_draft_is_drawn_but_is_no_contour(no_network, user, case):

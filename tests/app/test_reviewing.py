@@ -212,7 +212,7 @@ def test_the_record_says_what_was_done_and_names_stay_text(no_network, user, mod
     section = RecordSection("<u>More", {"<i>": "a"}, [["<th>"], ["b&c"]], warnings=["<br>"])
     user.window.record_sections.append(lambda _: section)
     user.window.panel.thresholds.slices.slider.setValue(321)
-    user.press("Ctrl+Return")
+    user.press("Ctrl+Shift+Return")
     labels = user.dialog(QDialog).findChildren(QLabel) + user.window.findChildren(QLabel)
     assert {label.textFormat() for label in labels if "<" in label.text()} == {
         Qt.TextFormat.PlainText

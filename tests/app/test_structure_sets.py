@@ -106,7 +106,7 @@ def test_thirty_structures_fit_a_small_laptop(reviewer):
     assert listing.viewport().rect().contains(listing.switches(29)[1].center())
     assert listing.height() >= 7 * listing.sizeHintForRow(0)
     assert window.panel.findings.list.height() >= 2 * window.panel.findings.list.sizeHintForRow(0)
-    reviewer.press("Ctrl+Return")
+    reviewer.press("Ctrl+Shift+Return")
     assert reviewer.dialog(ApprovalDialog).height() < 640
 
 

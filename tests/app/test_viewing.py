@@ -80,11 +80,11 @@ def test_each_map_shows_its_own_values_on_a_fixed_scale(no_network, user, case):
 
 def test_one_key_hides_everything(reviewer):
     pictures = []
-    for key in ("M", "P", "T", "O", "F", "C", "Space", "H"):
+    for key in ("M", "P", "T", "F", "C", "Space", "H"):
         reviewer.press(key)
         pictures.append(reviewer.screen())
     assert len({picture.tobytes() for picture in pictures}) == len(pictures)
-    assert [is_grey(picture) for picture in pictures] == [False] * 7 + [True]
+    assert [is_grey(picture) for picture in pictures] == [False] * 6 + [True]
 
 
 def test_an_edit_voids_the_doubt_there_and_nowhere_else(reviewer):

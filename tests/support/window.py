@@ -26,7 +26,11 @@ class StandInWorker:
         self.id += 1
         self.scans += [scan] if scan else []
 
-    def is_current(self, reply):
+    def refine(self, scan, task):
+        self.id += 1
+        self.task = task
+
+    def is_current(self, reply, kind=None):
         return reply.id == self.id
 
     def close(self):
@@ -114,7 +118,7 @@ class Driver:
         return navigator.current
 
     def approve(self, name, reason=""):
-        self.press("Ctrl+Return")
+        self.press("Ctrl+Shift+Return")
         dialog = self.dialog(ApprovalDialog)
         dialog.form.name.insert(name)
         dialog.form.reason.insert(reason)
@@ -174,8 +178,8 @@ class Driver:
         field.setText(str(path))
         QTest.keyClick(field, Qt.Key.Key_Return)
 
-    def screen(self):
+    def screen(self, view=None):
         """The viewport's pixels, as (y, x, RGB)."""
-        image = self.viewport.grab().toImage()
+        image = (view or self.viewport).grab().toImage()
         pixels = np.array(image.constBits()).reshape(image.height(), image.width(), 4)
         return pixels[..., 2::-1].astype(int)

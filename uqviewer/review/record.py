@@ -219,13 +219,6 @@ class ReviewRecord:
         is_calibrated = has_band(self.profile, self.model_structures[id - 1].name)
         return band_of(self.prediction, self.profile, id) if is_calibrated else None
 
-    def volume_interval_ml(self, id: int) -> tuple[float, float] | None:
-        """Between which 95% of the passes drew the structure."""
-        if not (self.prediction and self.review.has_label(id)):
-            return None
-        low, high = np.percentile(self.prediction.pass_volumes_ml[id - 1], (2.5, 97.5))
-        return float(low), float(high)
-
     def snapshot(self) -> RecordSnapshot:
         return RecordSnapshot(
             self.key,

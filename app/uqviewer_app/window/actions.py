@@ -1,5 +1,6 @@
 """One table of commands feeds the menus, the buttons, the keys and the help."""
 
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
@@ -17,10 +18,11 @@ TITLES = {
 }
 
 
-class Actions:
+class Actions(QObject):
     """Menus and commands are both found by their ids."""
 
     def __init__(self, window: QMainWindow) -> None:
+        super().__init__(window)
         self._window, self._bar = window, window.menuBar()
         self.menus: dict[str, QMenu] = {
             menu_id: self._bar.addMenu(title) for menu_id, title in TITLES.items()

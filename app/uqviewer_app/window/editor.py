@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -10,30 +10,18 @@ from PySide6.QtWidgets import QApplication
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.planes import Plane, Point
-from uqviewer.review import tools
-from uqviewer.review.brush import swept_voxels
 from uqviewer.review.edge import EdgeMove
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.review import Review
-from uqviewer_app.window.session import Session
+from uqviewer_app.window.drags import DRAGS, Drag, Painting, distance_mm
+from uqviewer_app.window.pen import Pen
+from uqviewer_app.window.session import Postponed, Session
 from uqviewer_app.window.state import PLACE_FIELDS, Tool
 
 # The wheel has no release, so its edit is finished, and saved, after this pause.
 WHEEL_PAUSE_MS = 700
 # A hand that turns the wheel also drifts.
 WHEEL_DRIFT_MM = 4.0
-
-
-@dataclass(eq=False)
-class Drag:
-    tool: Tool
-    plane: Plane
-    points: list[Point]
-
-    @property
-    def is_traced(self) -> bool:
-        """Whether its path is drawn as a line, and takes effect only on release."""
-        return self.tool in (Tool.LASSO, Tool.CUT)
 
 
 class Measurement(NamedTuple):
@@ -53,6 +41,7 @@ class Editor(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
+        self.pen = Pen(session)
         self.ruler: Measurement | None = None
         self.pointer: tuple[int, Point] | None = None
         #: It rises whenever an unfinished gesture has changed a contour.
@@ -76,51 +65,53 @@ class Editor(QObject):
         session.end_stroke()
         if tool is Tool.EDGE:
             session.note("Point at the contour and turn the wheel.")
-        elif tool is Tool.RULER or self._ready():
+        elif review := session.review if tool is Tool.RULER else self._ready():
             if tool in (Tool.ERASER, Tool.CUT) and session.draft:
                 session.note("Provisional contours cannot be edited; the final ones follow.")
-            session.gesture = Drag(tool, plane, [point])
-            self.move(point)
+            session.gesture = DRAGS[tool](review, session.view, plane)
             self.began.emit()
+            self.move(point)
 
     def move(self, point: Point) -> None:
-        drag, review, view = self.drag, self._session.review, self._session.view
-        if not (drag and review):
+        if not (drag := self.drag):
             return
-        last, radius_mm = drag.points[-1], math.inf
-        drag.points.append(point)
-        if drag.tool in (Tool.BRUSH, Tool.ERASER):
-            voxels = swept_voxels(review.grid, drag.plane, last, point, view.brush_mm)
-            (review.erase if drag.tool is Tool.ERASER else review.paint)(voxels, view.structure_id)
-            self.moves, radius_mm = self.moves + 1, view.brush_mm / 2
-        elif drag.tool is Tool.RULER:
-            length_mm = self._distance_mm(drag.plane, start := drag.points[0], point)
+        last, radius_mm = drag.points[-1] if drag.points else point, math.inf
+        drag.move(point)
+        if isinstance(drag, Painting):
+            self.moves, radius_mm = self.moves + 1, drag.view.brush_mm / 2
+        elif drag.view.tool is Tool.PEN:
+            radius_mm = 0
+        elif drag.view.tool is Tool.RULER:
+            length_mm = distance_mm(drag.review.grid, drag.plane, start := drag.points[0], point)
             self.ruler = Measurement(drag.plane, start, point, length_mm) if length_mm else None
         self.drew.emit(drag.plane, last, point, radius_mm)
 
     def release(self, point: Point, may_be_doubled: bool = False) -> None:
-        """A traced line that ends any other way, as by a change of slice, is dropped."""
+        """A line or a move that ends any other way, as by a change of slice, is dropped."""
         self.move(point)
-        session, chosen = self._session, self._session.view.structure_id
-        if not (drag := self.drag):
-            return
-        if may_be_doubled:
-            # A second click would enlarge the view instead, and take this one back.
-            self._end_after(QApplication.doubleClickInterval())
-        elif drag.is_traced:
-            # `change` would first end the gesture, and save for nothing.
-            session.gesture, cut = None, drag.tool is Tool.CUT
-            session.edit(lambda review: tools.lasso(review, drag.plane, drag.points, chosen, cut))
-        else:
-            session.end_stroke()
+        session, drag = self._session, self.drag
+        if drag:
+            session.gesture = Postponed(partial(self._apply, drag))
+            if may_be_doubled:
+                # A second click would enlarge the view instead, and take this one back.
+                self._end_after(QApplication.doubleClickInterval())
+            else:
+                session.end_stroke()
+
+    def _apply(self, drag: Drag) -> None:
+        if drag.view.tool is Tool.PEN:
+            self.pen.finish(drag)
+        elif drag.view.tool is not Tool.RULER:
+            self._session.edit(lambda _: drag.apply())
+        self.drew.emit(drag.plane, drag.points[0], drag.points[-1], math.inf)
 
     def turn_edge(self, plane: Plane, point: Point, notches: int) -> None:
         session, radius_mm = self._session, self._session.view.edge_mm / 2
         move = session.gesture
         if (
-            not isinstance(move, EdgeMove)
+            not (session.review and isinstance(move, EdgeMove))
             or move.plane != plane
-            or self._distance_mm(plane, move.point, point) > WHEEL_DRIFT_MM
+            or distance_mm(session.review.grid, plane, move.point, point) > WHEEL_DRIFT_MM
         ):
             session.end_stroke()
             if not (review := self._ready()):
@@ -186,11 +177,6 @@ class Editor(QObject):
             session.toggle_hidden(chosen)
         review.blocked_by.clear()
         return review
-
-    def _distance_mm(self, plane: Plane, start: Point, end: Point) -> float:
-        scan = self._session.scan
-        down_mm, across_mm = plane.spacing_mm(scan.grid) if scan else (1, 1)
-        return math.hypot((end[0] - start[0]) * down_mm, (end[1] - start[1]) * across_mm)
 
     def _end_after(self, milliseconds: int) -> None:
         self._paused = self._session.gesture

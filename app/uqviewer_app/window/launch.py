@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import tempfile
 import traceback
 from argparse import Namespace
 from collections.abc import Callable
@@ -16,9 +15,11 @@ from PySide6.QtCore import Qt, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.scratch import scratch_folder
 from uqviewer.review.store.store import Store
 from uqviewer.workflows.configuration import configure
 from uqviewer_app.window.main_window import MainWindow
+from uqviewer_app.window.preferences import remember_the_map
 from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Run
@@ -61,7 +62,7 @@ def run_window(
     in_use = configure(options.model, options.profile)
     with ExitStack() as stack:
         # A picture shows a fresh run, and leaves the user's reviews alone.
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if screenshot else None
+        folder = stack.enter_context(scratch_folder()) if screenshot else None
         session = Session(in_use.model, in_use.profile, options.device, Store(folder))
         stack.callback(session.close)
         window = MainWindow(session)
@@ -71,6 +72,7 @@ def run_window(
             start(window.files)
             _save_picture(application, window, screenshot)
         else:
+            remember_the_map(session)
             window.showMaximized()
             start(window.files)
             _close_on_signals(window)

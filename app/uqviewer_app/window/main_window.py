@@ -6,6 +6,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QWidget
 
+from uqviewer.errors import UQViewerError
+from uqviewer.settings import open_site
 from uqviewer_app import wording
 from uqviewer_app.window import menus
 from uqviewer_app.window.actions import Actions
@@ -18,10 +20,11 @@ from uqviewer_app.window.features import FEATURES
 from uqviewer_app.window.file_commands import file_commands
 from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.in_use import InUse
+from uqviewer_app.window.layers.band import BandLayer
 from uqviewer_app.window.layers.contours import ContourLayer, DraftLayer
 from uqviewer_app.window.layers.findings import FindingLayer
 from uqviewer_app.window.layers.maps import MapLayer
-from uqviewer_app.window.layers.tool import ToolLayer
+from uqviewer_app.window.layers.tool import ChangeLayer, ToolLayer
 from uqviewer_app.window.models import Models
 from uqviewer_app.window.panels.banner import Banner
 from uqviewer_app.window.panels.bars import DisplayBar, ToolRail
@@ -66,7 +69,9 @@ class MainWindow(QMainWindow):
         self.viewer = Viewer(session, self.editor, self.navigator)
         for layer in (
             MapLayer(session),
+            BandLayer(session),
             DraftLayer(session),
+            ChangeLayer(self.editor),
             FindingLayer(session, self.navigator),
             ContourLayer(session, self.editor),
             ToolLayer(session, self.editor),
@@ -89,8 +94,8 @@ class MainWindow(QMainWindow):
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self._review_page())
         self.in_use = InUse(self, session)
-        self.setCentralWidget(QWidget())
-        self.centralWidget().setLayout(column(self.in_use.notice, self._pages, spacing=0))
+        self.setCentralWidget(central := QWidget())
+        central.setLayout(column(self.in_use.notice, self._pages, spacing=0))
         self.status = plain_label(role="muted")
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setContentsMargins(8, 0, 0, 0)
@@ -100,7 +105,7 @@ class MainWindow(QMainWindow):
         self.statusBar().addPermanentWidget(plain_label(wording.RESEARCH_USE, "notice"))
 
         parts = self.files, self.commands, self.viewer, self.panel, self.record_sections
-        workspace = Workspace(self, session, *parts)
+        workspace = Workspace(self, session, *parts, self.navigator)
         #: What each feature returned, which this keeps alive.
         self.features = {add.__name__: add(workspace) for add in FEATURES}
 
@@ -160,7 +165,10 @@ class MainWindow(QMainWindow):
         add("edit", menus.edit_menu(session, self.editor))
         add("structure", StructureCommands(self, session, self.viewer).menu())
         add("view", menus.view_menu(session, self.viewer))
-        add("review", menus.review_menu(session, self.navigator, self._approve, self._save_pdf))
+        add(
+            "review",
+            menus.review_menu(session, self.navigator, self._finish, self._approve, self._save_pdf),
+        )
         ask = self.note_bar.ask_to_edit
         note = Command(
             "review.note", "Note for this patient…", (), ask, enabled=lambda: session.scan
@@ -194,6 +202,20 @@ class MainWindow(QMainWindow):
     def _close_regardless(self) -> None:
         self._may_close = True
         self.close()
+
+    def _finish(self) -> None:
+        # The writers and the record's template engine would slow the start.
+        from uqviewer_app.window.dialogs.finish import FinishDialog
+
+        session = self.session
+        session.end_stroke()
+        if self.files.writing.busy:
+            session.note("An export is still being written; finish in a moment.")
+        elif record := session.record:
+            try:
+                FinishDialog(self, session, record, open_site(), self.files, self.record_sections)
+            except UQViewerError as error:
+                session.refuse("Cannot finish the review", str(error))
 
     def _approve(self) -> None:
         self.session.end_stroke()

@@ -16,16 +16,19 @@ from uqviewer_app.window.views.viewer import Viewer
 
 TOOLS = (
     (Tool.LOOK, "Window and level", ("W", "Esc"), "Level"),
+    (Tool.PEN, "Pen: redraw the outline", ("S",), "Pen"),
+    (Tool.PUSH, "Push from inside or outside", ("Shift+B",), "Push"),
     (Tool.BRUSH, "Brush", ("B",), "Brush"),
     (Tool.ERASER, "Eraser", ("E",), "Eraser"),
     (Tool.LASSO, "Lasso: add", ("L",), "Lasso"),
     (Tool.CUT, "Lasso: cut", ("X",), "Cut"),
     (Tool.EDGE, "Move the edge with the wheel", ("G",), "Edge"),
+    (Tool.MOVE, "Move or turn the structure", ("Shift+M",), "Move"),
     (Tool.RULER, "Ruler", ("U",), "Ruler"),
 )
 OVERLAYS = (
     (Overlay.NONE, "Contours only", ("C",), "Contours"),
-    (Overlay.CONFIDENCE, "Inner and outer confidence contours", ("O",), "Confidence"),
+    (Overlay.BAND, "Calibrated band", ("O",), "Band"),
     (Overlay.ENTROPY, "Predictive entropy", ("P",), "Entropy"),
     (Overlay.MUTUAL_INFORMATION, "Mutual information", ("M",), "MI"),
     (Overlay.FLAGS, "Flagged pixels", ("F",), "Flags"),
@@ -38,6 +41,13 @@ OVERLAYS = (
 ShapeEdit = Callable[[Review, Plane, int], bool]
 # The command's id, text and keys, the edit, and what to say if it changes nothing.
 SHAPE_EDITS: tuple[tuple[str, str, tuple[str, ...], ShapeEdit, str], ...] = (
+    (
+        "shape.end_here",
+        "End the structure here",
+        ("End",),
+        tools.end_here,
+        "The structure ends here already.",
+    ),
     (
         "shape.clear",
         "Clear this slice",
@@ -91,6 +101,9 @@ SHAPE_EDITS: tuple[tuple[str, str, tuple[str, ...], ShapeEdit, str], ...] = (
 
 
 def edit_menu(session: Session, editor: Editor) -> Menu:
+    def is_deep() -> bool:
+        return bool(getattr(session.view, session.view.depth_field, False))
+
     def has_size() -> object:
         return session.scan and session.view.tool_size
 
@@ -119,6 +132,15 @@ def edit_menu(session: Session, editor: Editor) -> Menu:
         *(
             _choice(session, f"tool.{tool}", text, keys, {"tool": tool}, short, short.lower())
             for tool, text, keys, short in TOOLS
+        ),
+        Command(
+            "tool.depth",
+            "Pen or brush in 3D",
+            ("Shift+S",),
+            lambda: session.show(**{session.view.depth_field: not is_deep()}),
+            "3D",
+            enabled=lambda: session.scan and session.view.depth_field,
+            checked=is_deep,
         ),
         *(
             Command(
@@ -149,6 +171,9 @@ def view_menu(session: Session, viewer: Viewer) -> Menu:
     def is_open() -> object:
         return session.scan
 
+    def is_shown(overlay: Overlay) -> bool:
+        return session.view.overlay is overlay
+
     def step(steps: int) -> None:
         session.step_plane(session.view.large_axis, steps)
 
@@ -162,14 +187,14 @@ def view_menu(session: Session, viewer: Viewer) -> Menu:
         ),
         None,
         *(
-            _choice(
-                session,
+            Command(
                 f"map.{overlay}",
                 text,
                 keys,
-                {"overlay": overlay},
+                partial(session.choose_overlay, overlay),
                 short,
-                enabled=partial(session.can_show, overlay),
+                enabled=is_open if overlay is Overlay.BAND else partial(session.can_show, overlay),
+                checked=partial(is_shown, overlay),
             )
             for overlay, text, keys, short in OVERLAYS
         ),
@@ -207,6 +232,7 @@ def view_menu(session: Session, viewer: Viewer) -> Menu:
 def review_menu(
     session: Session,
     navigator: FindingNavigator,
+    finish: Callable[[], object],
     approve: Callable[[], object],
     save_pdf: Callable[[], object],
 ) -> Menu:
@@ -267,10 +293,18 @@ def review_menu(
             enabled=lambda: navigator.status is Status.ACCEPTED,
         ),
         None,
-        Command("review.approve", "Approve…", ("Ctrl+Return",), approve, "Approve", "", is_ready),
         Command(
-            "review.record", "Save the PDF record…", ("Ctrl+P",), save_pdf, "Record", "", is_ready
+            "review.finish",
+            "Finish: approve, file and send…",
+            ("Ctrl+Return", "Ctrl+Enter"),
+            finish,
+            "Finish…  (Ctrl+Enter)",
+            enabled=is_ready,
         ),
+        Command(
+            "review.approve", "Approve only…", ("Ctrl+Shift+Return",), approve, enabled=is_ready
+        ),
+        Command("review.record", "Save the PDF record…", ("Ctrl+P",), save_pdf, enabled=is_ready),
     ]
 
 
@@ -282,7 +316,6 @@ def _choice(
     fields: dict[str, object],
     short: str = "",
     icon: str = "",
-    enabled: Callable[[], object] | None = None,
 ) -> Command:
     """Sets fields of the View."""
     return Command(
@@ -292,7 +325,7 @@ def _choice(
         partial(session.show, **fields, overlays_hidden=False),
         short,
         icon,
-        enabled or (lambda: session.scan),
+        lambda: session.scan,
         lambda: all(getattr(session.view, name) == value for name, value in fields.items()),
     )
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Failed, Finished, Progress, Reply
+from uqviewer.inference.messages import Failed, Finished, Progress, Refine, Refined, Reply
 from uqviewer.inference.worker import Worker
 from uqviewer.networks.folder import Model
 from uqviewer.triage.findings.doubts import find_doubts
@@ -22,6 +22,8 @@ class ModelRun(QObject):
     drafted = Signal()
     #: A Prediction and its doubts.
     finished = Signal(object, object)
+    #: The refinement network's mask, for the newest request.
+    refined = Signal(object)
     _replied = Signal(object, object)
 
     def __init__(self, parent: QObject, model: Model, device: str) -> None:
@@ -65,7 +67,13 @@ class ModelRun(QObject):
         self.worker = Worker(model, self._device, partial(self._replied.emit, self._whose))
 
     def _take_reply(self, whose: object, reply: Reply) -> None:
-        if whose is not self._whose or not self.worker.is_current(reply):
+        if whose is not self._whose:
+            return
+        if isinstance(reply, Refined):
+            if self.worker.is_current(reply, Refine):
+                self.refined.emit(reply.mask)
+            return
+        if not self.worker.is_current(reply):
             return
         if self.state is not Run.RUNNING or self._doubting.busy:
             return

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -25,6 +25,7 @@ from uqviewer.review.review import Review
 from uqviewer.review.store.store import Store
 from uqviewer.settings import open_site
 from uqviewer.triage.assessment import Assessment
+from uqviewer.triage.band import has_band
 from uqviewer.triage.findings.finding import Finding
 from uqviewer.triage.profile import Profile
 from uqviewer.workflows.reviewing import new_record
@@ -40,6 +41,12 @@ COSMETIC = {"row", "column", "levels", "opacity"}
 Outcome = TypeVar("Outcome")
 
 
+class Postponed(NamedTuple):
+    """A finished gesture that waits to see whether a second click follows."""
+
+    apply: Callable[[], object]
+
+
 class Session(QObject):
     scan_changed = Signal()
     model_changed = Signal()
@@ -47,10 +54,12 @@ class Session(QObject):
     run_changed = Signal()
     #: The View or a threshold changed.
     display_changed = Signal()
-    #: The contours, the prediction or anything else of the review changed, and has been saved.
+    #: The contours, the prediction or anything else of the review changed, and is being saved.
     review_changed = Signal()
     #: There are other contours to compare with, or no longer.
     compared = Signal()
+    #: The user chose a map.
+    overlay_chosen = Signal()
     #: A passing remark.
     noted = Signal(str)
     #: A title and a message that must be read.
@@ -64,6 +73,10 @@ class Session(QObject):
         self.model, self.model_profile, self.device = model, profile, device
         self.store = store or Store()
         self.view = View()
+        #: It shows whenever it can. Until then, the View holds another.
+        self.chosen_overlay = self.view.overlay
+        #: Whether the last edit stopped at a locked or approved structure.
+        self.was_blocked = False
         self.record: ReviewRecord | None = None
         self.comparison: Comparison | None = None
         self.compared_structures: Sequence[Structure] = ()
@@ -246,6 +259,7 @@ class Session(QObject):
         if self.record and (self.is_up_to_date or not self.prediction):
             self.record.default_profile = profile
             self.record.set_profile(profile)
+        self._keep_overlay_possible()
         self.run_changed.emit()
         self._changed()
 
@@ -295,7 +309,18 @@ class Session(QObject):
         if self.scan:
             self.show(levels=_usual_levels(self.scan))
 
+    def choose_overlay(self, overlay: Overlay) -> None:
+        if overlay is Overlay.BAND and not self.can_show(overlay):
+            self.note("This profile has no calibrated band. P and M show the model's uncertainty.")
+            return
+        self.show(overlay=overlay, overlays_hidden=False)
+        if overlay is not Overlay.ERROR:
+            self.chosen_overlay = overlay
+            self.overlay_chosen.emit()
+
     def can_show(self, overlay: Overlay) -> bool:
+        if overlay is Overlay.BAND:
+            return any(has_band(self.profile, name) for name in self.profile.structures)
         if overlay in (Overlay.ALEATORIC, Overlay.TOTAL):
             return bool(self.prediction and self.prediction.maps.has_variance)
         return bool(self.comparison if overlay is Overlay.ERROR else self.scan)
@@ -333,7 +358,9 @@ class Session(QObject):
 
     def end_stroke(self) -> None:
         gesture, self.gesture = self.gesture, None
-        if gesture and self.review:
+        if isinstance(gesture, Postponed):
+            gesture.apply()
+        elif gesture and self.review:
             try:
                 self._finish_edit(self.review)
             except UQViewerError as error:
@@ -387,8 +414,9 @@ class Session(QObject):
             self._commit()
 
     def _keep_overlay_possible(self) -> None:
-        if not self.can_show(self.view.overlay):
-            self.view = replace(self.view, overlay=View.overlay)
+        errors = [Overlay.ERROR] * (self.view.overlay is Overlay.ERROR)
+        possible = filter(self.can_show, (*errors, self.chosen_overlay, Overlay.BAND))
+        self.view = replace(self.view, overlay=next(possible, Overlay.ENTROPY))
 
     @staticmethod
     def _first_choice(review: Review) -> int:
@@ -399,6 +427,7 @@ class Session(QObject):
         """A stroke stops at a locked or approved structure, and the user must hear of that."""
         review.finish_edit()
         blocked, review.blocked_by = review.blocked_by, set()
+        self.was_blocked = bool(blocked)
         if names := " and ".join(review.structures[each].name for each in sorted(blocked)):
             self.note(f"The edit stopped at {names}, which is locked or approved.")
 

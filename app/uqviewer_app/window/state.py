@@ -13,7 +13,7 @@ EDGE_RANGE_MM = (8, 60)
 
 class Overlay(StrEnum):
     NONE = auto()
-    CONFIDENCE = auto()
+    BAND = auto()
     ENTROPY = auto()
     MUTUAL_INFORMATION = auto()
     FLAGS = auto()
@@ -26,12 +26,18 @@ class Overlay(StrEnum):
 
 class Tool(StrEnum):
     LOOK = auto()
+    PEN = auto()
+    PUSH = auto()
     BRUSH = auto()
     ERASER = auto()
     LASSO = auto()
     CUT = auto()
     EDGE = auto()
+    MOVE = auto()
     RULER = auto()
+
+
+BRUSHES = (Tool.PUSH, Tool.BRUSH, Tool.ERASER)
 
 
 class Run(Enum):
@@ -57,7 +63,7 @@ class View:
     structure_id: int = 0
     #: Whether maps and flags cover every structure, or only the one being edited.
     all_structures: bool = True
-    overlay: Overlay = Overlay.ENTROPY
+    overlay: Overlay = Overlay.BAND
     opacity: float = 0.55
     overlays_hidden: bool = False
     side_views: bool = True
@@ -65,6 +71,10 @@ class View:
     levels: tuple[float, float] = (0.0, 1.0)
     tool: Tool = Tool.LOOK
     brush_mm: int = 6
+    #: Whether the brushes reach into the neighbouring planes.
+    sphere: bool = False
+    #: Whether the contour follows the pen's line in the neighbouring planes.
+    pen_spreads: bool = True
     #: The length of contour that the wheel moves.
     edge_mm: int = 24
 
@@ -80,9 +90,14 @@ class View:
     @property
     def tool_size(self) -> tuple[str, tuple[int, int]] | None:
         """The field that holds the tool's diameter, and its range."""
-        if self.tool in (Tool.BRUSH, Tool.ERASER):
+        if self.tool in BRUSHES:
             return "brush_mm", BRUSH_RANGE_MM
         return ("edge_mm", EDGE_RANGE_MM) if self.tool is Tool.EDGE else None
+
+    @property
+    def depth_field(self) -> str:
+        """The field that says whether the tool works in three dimensions, or ""."""
+        return "sphere" if self.tool in BRUSHES else "pen_spreads" * (self.tool is Tool.PEN)
 
     @property
     def tool_mm(self) -> int:

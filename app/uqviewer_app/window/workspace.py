@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMainWindow
 
 from uqviewer.review.record import ReviewRecord
 from uqviewer_app.window.actions import Actions
+from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.panels.side_panel import SidePanel
 from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
@@ -46,3 +47,4 @@ class Workspace:
     #: `add_tab` and `add_section`.
     panel: SidePanel
     record_sections: list[SectionMaker]
+    navigator: FindingNavigator

@@ -14,7 +14,7 @@ class Sheet(QDialog):
 
     def fill(self, *parts: Part, leave: str = "Close", verb: QPushButton | None = None) -> None:
         """Lay the parts out above the buttons, and show the dialog."""
-        close = QPushButton(leave, autoDefault=False)
+        self.leave = close = QPushButton(leave, autoDefault=False)
         close.clicked.connect(self.reject)
         (verb or close).setDefault(True)
         buttons = row(None, close, *filter(None, [verb]), margins=(0, 8, 0, 0))

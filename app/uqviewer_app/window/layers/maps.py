@@ -6,20 +6,17 @@ from functools import cache, partial
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen, QTransform
+from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QTransform
 
 from uqviewer.imaging.arrays import Array, Floats
 from uqviewer.imaging.planes import TRANSVERSE, Plane
-from uqviewer.imaging.shapes import level_lines
 from uqviewer.review.overruled import overruled
-from uqviewer.triage.findings.doubts import CONFIDENCE_LEVELS
 from uqviewer.triage.map_planes import MapPlanes
 from uqviewer.triage.pixels import MEASURE_TITLES, PEAK_NATS, PixelFlag
 from uqviewer_app.window.layers.layer import Colour, ColourBar, Drawing, Key, Layer
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Overlay
-from uqviewer_app.window.views.drawing import DOTTED, Outline, Tint, mask_path, path_of
-from uqviewer_app.window.widgets import TEXT
+from uqviewer_app.window.views.drawing import Tint, mask_path
 
 # Mutual information could reach ln(classes), but on that scale a usual scan would show nothing.
 MUTUAL_INFORMATION_TOP_NATS = 0.1
@@ -73,7 +70,7 @@ class MapLayer(Layer):
 
     def state(self, plane: Plane) -> object:
         session, view, review = self._session, self._session.view, self._session.review
-        if not (review and session.prediction) or view.overlay in (Overlay.NONE, Overlay.ERROR):
+        if not (review and session.prediction) or view.overlay not in (*READINGS, Overlay.FLAGS):
             return None
         threshold = session.profile.pixel_threshold if view.overlay is Overlay.FLAGS else None
         shown = view.overlay, view.opacity, session.shown_label, session.profile.pixel_measure
@@ -83,10 +80,8 @@ class MapLayer(Layer):
         session, view, review = self._session, self._session.view, self._session.review
         if not (self.state(plane) and review and (planes := self._map_planes())):
             return Drawing()
-        drawn, corner, indices = Drawing(), planes.corner(plane), None
-        if view.overlay is Overlay.CONFIDENCE:
-            drawn = self._confidence(planes, plane)
-        elif bar := self._colour_bar():
+        corner = planes.corner(plane)
+        if bar := self._colour_bar():
             values = self._values(planes, view.overlay, plane)
             indices = (values * (255 / bar.top) + 0.5).clip(0, 255).astype(np.uint8)
             drawn = Drawing([Tint(indices, bar.colours, corner, bar.opacity)], legend=bar)
@@ -95,7 +90,7 @@ class MapLayer(Layer):
             tint = Tint(indices, key_colours(FLAG_STYLES), corner, math.sqrt(view.opacity))
             drawn = Drawing([tint], legend=Key(list(FLAG_STYLES.values())))
         void = overruled(review, planes, plane, session.shown_label)
-        if indices is not None and void is not None and void.any():
+        if void is not None and void.any():
             indices[void] = 0
             drawn.marks.append(partial(_paint_hatching, mask_path(void, corner)))
             drawn.caption = "Hatched: edited; the model's doubt no longer applies"
@@ -163,19 +158,6 @@ class MapLayer(Layer):
             title = f"{self._subject()} · {title}"
         clips = overlay not in (Overlay.ENTROPY, Overlay.LEAST_CONFIDENCE)
         return ColourBar(title, map_colours(), top, clips, session.view.opacity)
-
-    def _confidence(self, planes: MapPlanes, plane: Plane) -> Drawing:
-        session, outlines = self._session, []
-        for label, structure in enumerate(session.structures, start=1):
-            if session.shown_label in (None, label):
-                probability = planes.image("probability", plane, label)
-                for level, dashes in zip(CONFIDENCE_LEVELS, (DOTTED, ()), strict=True):
-                    path = path_of(level_lines(probability, level), planes.corner(plane))
-                    outlines.append(Outline(path, structure.colour, 1, dashes, False))
-        (outer, inner), colour = CONFIDENCE_LEVELS, QColor(TEXT)
-        dotted = QPen(colour, 1, Qt.PenStyle.DotLine)
-        entries = (f"Outer: {outer:.0%} likely", dotted), (f"Inner: {inner:.0%}", QPen(colour))
-        return Drawing(outlines=outlines, legend=Key(entries))
 
 
 def _paint_hatching(path: QPainterPath, painter: QPainter, to_device: QTransform) -> None:

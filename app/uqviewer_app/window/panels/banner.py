@@ -28,14 +28,12 @@ class Banner(QFrame):
         self.detail.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.detail.setMaximumHeight(DETAIL_HEIGHT)
         self.detail.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.score = plain_label(role="small")
-        self.score.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.progress = QProgressBar(maximum=100, textVisible=False)
         self.progress.setFixedWidth(200)
         self.button = button("", self._cancel_or_run, "glass")
         self.details = button("Details", lambda: show_verdict(self.window(), session), "glass")
         words = column(None, self.title, self.detail, None, spacing=1)
-        parts = words, self.score, self.progress, self.button, self.details
+        parts = words, self.progress, self.button, self.details
         self.setLayout(layout := row(*parts, spacing=14, margins=(16, 0, 12, 0)))
         layout.setStretch(0, 1)
         session.run_changed.connect(self._refresh)
@@ -52,9 +50,8 @@ class Banner(QFrame):
         self.button.setVisible(running or not session.is_up_to_date)
         self.button.setText("Cancel" if running else "Run the model")
         self.details.setVisible(bool(prediction))
-        self.score.setVisible(bool(prediction) and not running)
         if prediction and session.assessment:
-            verdict, profile = session.assessment.verdict, session.profile
+            verdict = session.assessment.verdict
             first, *others = verdict.reasons or [f"The scan looks usual. {wording.UNFLAGGED}"]
             title = wording.VERDICT_TITLES[verdict.level]
             if others:
@@ -65,11 +62,6 @@ class Banner(QFrame):
             elif not session.is_up_to_date:
                 first = f"From an earlier run, of {prediction.model.name}. {first}"
             self._say(verdict.level.value, title, first)
-            self.score.setText(
-                f"MI where undecided {wording.nats(prediction.undecided_mi)}\n"
-                f"limits {wording.nats(profile.caution_mi)}, "
-                f"{wording.nats(profile.out_of_distribution_mi)}"
-            )
         elif running:
             passes = f"Running {Sampling.passes} Monte Carlo dropout passes."
             self._say("running", "Contouring…", f"{passes} You can look at the scan meanwhile.")

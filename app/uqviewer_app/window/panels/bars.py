@@ -22,13 +22,16 @@ from uqviewer_app.window.widgets import (
 Style = Qt.ToolButtonStyle
 HINTS = {
     Tool.LOOK: "Drag for window and level",
+    Tool.PEN: "Draw or click on the true edge",
+    Tool.PUSH: "Start inside or outside",
+    Tool.MOVE: "Drag to move; from afar, to turn",
     Tool.LASSO: "Draw round what to add",
     Tool.CUT: "Draw round what to remove",
     Tool.RULER: "Drag to measure",
     Tool.EDGE: "Turn the wheel",
 }
 MAIN_MAPS = (
-    *(Overlay.NONE, Overlay.CONFIDENCE, Overlay.ENTROPY, Overlay.MUTUAL_INFORMATION),
+    *(Overlay.NONE, Overlay.BAND, Overlay.ENTROPY, Overlay.MUTUAL_INFORMATION),
     Overlay.FLAGS,
 )
 MORE_MAPS = tuple(overlay for overlay in Overlay if overlay not in MAIN_MAPS)
@@ -38,18 +41,16 @@ class ToolRail(QFrame):
     def __init__(self, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("rail")
-        tools, history = (
-            [action_button(actions[each], "rail", Style.ToolButtonTextUnderIcon) for each in group]
-            for group in ([f"tool.{tool}" for tool in Tool], ["edit.undo", "edit.redo"])
-        )
+        style = Style.ToolButtonTextUnderIcon
+        tools = [action_button(actions[f"tool.{tool}"], "rail", style) for tool in Tool]
         edits = [each.id for each in actions.in_menu("edit") if each.id.startswith("shape.")]
         shape = menu_button("Shape", "rail", actions, edits, "shape")
         shape.setToolButtonStyle(Style.ToolButtonTextUnderIcon)
-        shape.setToolTip("Clear, copy, interpolate, smooth")
-        for each in (*tools, shape, *history):
-            each.setIconSize(QSize(22, 22))
+        shape.setToolTip("End here, clear, copy, interpolate, smooth")
+        for each in (*tools, shape):
+            each.setIconSize(QSize(20, 20))
             each.setFixedWidth(52)
-        parts = *tools[:-1], shape, tools[-1], None, *history
+        parts = *tools[:-1], shape, tools[-1], None
         self.setLayout(column(*parts, spacing=2, margins=(4, 6, 4, 6)))
 
 
@@ -61,7 +62,7 @@ class DisplayBar(QFrame):
         self._hint, self._size = Line("muted"), plain_label()
         self._size.setFixedWidth(48)
         self.tool_size = Slider(1, self._resize)
-        self.tool_size.setFixedWidth(110)
+        self.tool_size.setFixedWidth(84)
         maps = [
             action_button(actions[f"map.{each}"], "segment", Style.ToolButtonTextOnly)
             for each in MAIN_MAPS
@@ -72,15 +73,22 @@ class DisplayBar(QFrame):
             action_button(actions[each], "icon", Style.ToolButtonIconOnly)
             for each in ("view.frame", "view.side_views", "view.overlays_hidden")
         ]
+        history = [
+            action_button(actions[each], "icon", Style.ToolButtonIconOnly)
+            for each in ("edit.undo", "edit.redo")
+        ]
+        self._depth = action_button(actions["tool.depth"], "chip", Style.ToolButtonTextOnly)
         self.setLayout(
             row(
+                row(*history, spacing=2),
+                self._depth,
                 self.tool_size,
                 self._size,
                 self._hint,
                 row(*maps, self._more, spacing=1),
                 every,
                 row(*switches, spacing=2),
-                margins=(10, 4, 6, 4),
+                margins=(6, 4, 6, 4),
             )
         )
         session.display_changed.connect(self._refresh)
@@ -93,6 +101,7 @@ class DisplayBar(QFrame):
         view = self._session.view
         self._hint.setText(HINTS.get(view.tool, ""))
         restyle(self._more, "on", view.overlay in MORE_MAPS)
+        self._depth.setVisible(bool(view.depth_field))
         for widget in (self.tool_size, self._size):
             widget.setVisible(bool(view.tool_size))
         if view.tool_size:

@@ -103,7 +103,7 @@ class FindingCard(QFrame):
     def _about(self, finding: Finding) -> tuple[str, str, str]:
         advice = ADVICE.get(finding.kind, "Correct it, or accept it as it is.")
         if self._navigator.choices:
-            advice = "A shows each"
+            advice = "Key A"
         elif finding.kind.is_doubt:
             advice = "If the contour is right, just scroll on."
         text = f"{wording.sentence(finding.matter)}.".replace(" mm", "\N{NO-BREAK SPACE}mm")

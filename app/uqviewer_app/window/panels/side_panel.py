@@ -6,10 +6,12 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QSplitter, QTabWidget, QWidge
 
 from uqviewer_app.window.actions import Actions
 from uqviewer_app.window.finding_navigator import FindingNavigator
+from uqviewer_app.window.panels.bars import menu_button
 from uqviewer_app.window.panels.findings import FindingsPanel
 from uqviewer_app.window.panels.structures import StructuresPanel
 from uqviewer_app.window.panels.thresholds import ThresholdsPanel
 from uqviewer_app.window.session import Session
+from uqviewer_app.window.state import Run
 from uqviewer_app.window.widgets import action_button, column, refuse_focus, restyle, row
 
 # Until the user drags the divider, the structures take at most this share of the height.
@@ -41,15 +43,11 @@ class SidePanel(QFrame):
         self._is_divided_by_user = False
         self._divider.splitterMoved.connect(self._keep_division)
 
-        self.buttons = {
-            command_id: action_button(
-                actions[command_id], "push", Qt.ToolButtonStyle.ToolButtonTextOnly
-            )
-            for command_id in ("review.approve", "file.export", "file.send", "review.record")
-        }
-        for each in self.buttons.values():
-            each.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        foot = row(*self.buttons.values(), spacing=6)
+        style = Qt.ToolButtonStyle.ToolButtonTextOnly
+        self.finish = action_button(actions["review.finish"], "push", style)
+        self.finish.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        steps = "review.approve", "file.export", "file.send", "review.record"
+        foot = row(self.finish, menu_button("More", "push", actions, steps), spacing=6)
         self.setLayout(column(self._divider, foot, spacing=6, margins=(10, 4, 10, 10)))
         navigator.changed.connect(self._show_progress)
         navigator.visited.connect(lambda: self.tabs.setCurrentWidget(self.findings))
@@ -79,9 +77,9 @@ class SidePanel(QFrame):
 
     def _show_progress(self) -> None:
         """The button for the next step stands out."""
-        count, record = self._navigator.open_count, self._session.record
+        count = self._navigator.open_count
         self.tabs.setTabText(0, f"Findings {count}" if count else "Findings")
-        approved = bool(record and record.is_approved)
-        restyle(self.buttons["review.approve"], "next", self._navigator.is_done and not approved)
-        restyle(self.buttons["file.export"], "next", approved)
+        restyle(
+            self.finish, "next", self._navigator.is_done and self._session.run is not Run.RUNNING
+        )
         self._divide()

@@ -59,6 +59,7 @@ class Viewer(QWidget):
             signal.connect(self._follow)
         navigator.visited.connect(self._reveal_finding)
         editor.drew.connect(self._show_stroke)
+        editor.began.connect(self._follow)
         editor.pointed.connect(self._show_pointer)
 
     @property
