@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from uqviewer.adaptation.prior import Prior
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import choose_regions, imported_labels, matched_regions
+from uqviewer.exchange.importing import imported_labels
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.dose import open_dose
 from uqviewer.formats.study import open_study
@@ -31,10 +32,11 @@ from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.verdict import Verdict
+from uqviewer.workflows import priors
 from uqviewer.workflows.configuration import Models, PathLike, commission, configure, model_in_use
 from uqviewer.workflows.contouring import Progress, Segmenter
 from uqviewer.workflows.dvh import dvh
-from uqviewer.workflows.importing import imported_structures
+from uqviewer.workflows.importing import structures_in
 from uqviewer.workflows.refining import refine
 from uqviewer.workflows.result import Result
 from uqviewer.workflows.send import send
@@ -48,6 +50,7 @@ __all__ = [
     "Derivation",
     "Export",
     "PixelFlag",
+    "Prior",
     "Review",
     "Segmenter",
     "Site",
@@ -69,6 +72,7 @@ __all__ = [
     "open_study",
     "pixel_flags",
     "read_labels",
+    "read_prior",
     "read_structures",
     "refine",
     "remove_structure",
@@ -105,11 +109,19 @@ def segment(
     device: str = "auto",
     progress: Progress = lambda fraction: None,
     site: Site | PathLike | None = None,
+    prior: Prior | PathLike | None = None,
+    prior_contours: PathLike | None = None,
+    prior_series: str | int | None = None,
 ) -> Result:
-    """Contour a scan, map its uncertainty and assess it. Nothing is written."""
+    """Contour a scan, map its uncertainty and assess it. Nothing is written.
+
+    `prior` is a Prior, or the path of an earlier scan whose contours are in `prior_contours`.
+    """
     segmenter = Segmenter(model, profile, passes, seed, device, site)
     scan = source if isinstance(source, Scan) else segmenter.reader(source, series, companions)
-    return segmenter.segment(scan, progress)
+    if not isinstance(prior, Prior):
+        prior, _ = segmenter.read_prior(prior, prior_contours, prior_series)
+    return segmenter.segment(scan, progress, prior)
 
 
 def read_labels(
@@ -143,11 +155,21 @@ def read_structures(
     """As `read_labels`, with every structure of the file, each with its own mask."""
     in_use, site = model_in_use(model, site)
     contours, structures = open_contours(path), in_use.settings.structures
-    contours.require_same_patient(scan)
-    chosen = matched_regions(contours, structures, site, names or {})
-    if any(chosen.values()):
-        chosen = choose_regions(contours, structures, site, names or {})
-    return imported_structures(contours, scan, structures, chosen, site, by_position)
+    return structures_in(contours, scan, structures, site, names or {}, by_position)
+
+
+def read_prior(
+    path: PathLike,
+    contours: PathLike,
+    *,
+    series: str | int | None = None,
+    names: Mapping[str, str] | None = None,
+    model: Models = None,
+    site: Site | None = None,
+) -> tuple[Prior, list[str]]:
+    """An earlier scan with its approved contours, and sentences on what was cut or left out."""
+    in_use, site = model_in_use(model, site)
+    return priors.read_prior(path, contours, in_use.settings, site, series, names)
 
 
 def export_labels(

@@ -35,3 +35,14 @@ class PriorUse(Document):
     nudge_mm: Vector = (0.0, 0.0, 0.0)
     #: By structure name.
     methods: dict[str, Method] = {}  # noqa: RUF012 (pydantic copies it)
+
+    @property
+    def text(self) -> str:
+        """What the contours started from, or why the prior was refused."""
+        prior = "the pinned reference" if self.pinned else "the prior"
+        prior += f" ({self.title})" if self.title else ""
+        if self.used:
+            return f"The contours started from {prior}."
+        return " ".join(
+            [f"The model's contours stand, because {prior} was refused.", *self.reasons]
+        )

@@ -1,11 +1,15 @@
 """Contouring a scan without a window."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property, partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
+from uqviewer.adaptation.prior import Prior
+from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.scan import Scan
@@ -15,6 +19,7 @@ from uqviewer.selection.suitability import choose_series
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import assess
 from uqviewer.workflows.configuration import Models, PathLike, configure
+from uqviewer.workflows.priors import model_structures_of, read_prior, with_model_structures
 from uqviewer.workflows.result import Result
 
 if TYPE_CHECKING:
@@ -48,12 +53,17 @@ class Segmenter:
         return Predictor(self.model, self._device)
 
     def segment(
-        self, scan: Scan | Callable[[], Scan], progress: Progress = lambda fraction: None
+        self,
+        scan: Scan | Callable[[], Scan],
+        progress: Progress = lambda fraction: None,
+        prior: Prior | None = None,
     ) -> Result:
         """`scan` may be a function that reads one, which then runs while the model loads."""
         started = time.perf_counter()
         with ThreadPoolExecutor(1) as beside:
             reading = beside.submit(scan if callable(scan) else lambda: scan)
+            if prior:
+                beside.submit(import_module, "uqviewer.adaptation.adaptation")
             predictor = self.predictor
             loaded = reading.result()
         ready = time.perf_counter()
@@ -63,8 +73,38 @@ class Segmenter:
         seconds = (ready - started, time.perf_counter() - ready)
         assessment = assess(prediction, self.profile)
         site = self.configuration.site
-        return Result(
+        result = Result(
             loaded, prediction, assessment, entropy, information, *seconds, site, model=self.model
+        )
+        return self.with_prior(result, prior) if prior else result
+
+    def with_prior(self, result: Result, prior: Prior) -> Result:
+        """The same prediction, with contours that start from the prior unless it is refused."""
+        # SimpleITK is slow to import, and a scan without a prior does not need it.
+        from uqviewer.adaptation.adaptation import adapt
+
+        started = time.perf_counter()
+        prior = with_model_structures(prior, self.predictor, result.site)
+        adaptation = adapt(prior, result.scan, model_structures_of(result.prediction, result.site))
+        _ = adaptation.structures
+        return replace(result, adaptation=adaptation, prior_seconds=time.perf_counter() - started)
+
+    def read_prior(
+        self,
+        path: PathLike | None,
+        contours: PathLike | None,
+        series: str | int | None = None,
+        names: Mapping[str, str] | None = None,
+    ) -> tuple[Prior | None, list[str]]:
+        """None if no part of a prior is given. The sentences say what was cut or left out."""
+        if path is None and contours is None and series is None and not names:
+            return None, []
+        if path is None or contours is None:
+            raise UQViewerError(
+                "A prior is a scan with its contours; give both --prior and --prior-contours."
+            )
+        return read_prior(
+            path, contours, self.model.settings, self.configuration.site, series, names
         )
 
     def reader(

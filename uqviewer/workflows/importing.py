@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import match_notes
+from uqviewer.exchange.importing import choose_regions, match_notes, matched_regions
 from uqviewer.formats.contours.context import shortened
 from uqviewer.formats.contours.regions import Contours, Region, notes_of
 from uqviewer.imaging.masks import union
@@ -20,6 +20,22 @@ from uqviewer.imaging.structures import (
 )
 from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
+
+
+def structures_in(
+    contours: Contours,
+    scan: Scan,
+    model_structures: Sequence[ModelStructure],
+    site: Site,
+    names: Mapping[str, str],
+    by_position: bool = False,
+) -> tuple[list[Structure], list[str]]:
+    """As `imported_structures`, going by the regions' names and the user's `names`."""
+    contours.require_same_patient(scan)
+    chosen = matched_regions(contours, model_structures, site, names)
+    if any(chosen.values()):
+        chosen = choose_regions(contours, model_structures, site, names)
+    return imported_structures(contours, scan, model_structures, chosen, site, by_position)
 
 
 def imported_structures(

@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from uqviewer.formats.contours.transverse import transverse_files, write_transve
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
 from uqviewer.imaging.arrays import Floats, Mask
+from uqviewer.imaging.grid import Vector
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Prediction
@@ -30,8 +31,12 @@ from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import Assessment
 from uqviewer.triage.band import band_of
+from uqviewer.triage.findings.finding import Finding
 from uqviewer.triage.provenance import Provenance
 from uqviewer.workflows.configuration import require_site_fits
+
+if TYPE_CHECKING:
+    from uqviewer.adaptation.adaptation import Adaptation
 
 INTERVAL = (2.5, 97.5)
 SUMMARY_FILE = "result.json"
@@ -57,10 +62,32 @@ class Result:
     inference_seconds: float
     #: The settings that it is saved with, unless others are given.
     site: Site = field(default_factory=Site, repr=False)
-    #: From a prior. They take the place of the model's structures, or join them.
-    carried: Sequence[Structure] = field(default=(), repr=False)
     #: The model that made it, whose refinement network `refine` uses.
     model: Model | None = field(default=None, repr=False)
+    #: What became of the prior, if one was given.
+    adaptation: "Adaptation | None" = field(default=None, repr=False)
+    prior_seconds: float = 0.0
+
+    def adjusted(
+        self, methods: Mapping[str, str] | None = None, nudge_mm: Vector | None = None
+    ) -> "Result":
+        """With the prior's contours carried by other methods, or moved by a nudge in LPS mm."""
+        if self.adaptation is None:
+            raise UQViewerError("Methods and a nudge concern a prior; give one with --prior.")
+        if self.adaptation.registration is None:
+            return self
+        adaptation = self.adaptation.with_methods(methods or {})
+        return replace(self, adaptation=adaptation.with_nudge(nudge_mm or adaptation.nudge_mm))
+
+    @cached_property
+    def prior_findings(self) -> list[Finding]:
+        """What a comparison with the prior gives reason to look at."""
+        if self.adaptation is None:
+            return []
+        # It imports SimpleITK, which a result without a prior does not need.
+        from uqviewer.adaptation.findings import PriorChecks
+
+        return PriorChecks(self.adaptation).findings(self.adaptation.structures)
 
     def review(self, site: Site | None = None) -> Review:
         """A new review of the whole structure set: the model's, carried, template and derived."""
@@ -68,8 +95,8 @@ class Result:
             self.scan.grid, starting_set(self.prediction.model.structures, site or self.site)
         )
         review.start_from(self.prediction.labels)
-        if self.carried:
-            adopt(review, self.carried, Action.CARRY)
+        if self.adaptation and self.adaptation.carried:
+            adopt(review, self.adaptation.carried, Action.CARRY)
         return review
 
     @cached_property
@@ -189,6 +216,17 @@ class Result:
                 }
                 for each, file in zip(structure_set, files, strict=True)
             ],
+            **self._prior_summary(),
+        }
+
+    def _prior_summary(self) -> dict[str, Any]:
+        if self.adaptation is None:
+            return {}
+        use = self.adaptation.use.model_dump(mode="json", exclude={"key", "pinned", "title"})
+        findings = [finding.text for finding in self.prior_findings]
+        series = _series(self.adaptation.prior.image)
+        return {
+            "prior": use | {"series": series, "findings": findings, "seconds": self.prior_seconds}
         }
 
     def _write_maps(self, folder: Path, names: Sequence[str]) -> None:

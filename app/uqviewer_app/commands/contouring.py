@@ -13,6 +13,7 @@ from uqviewer_app.commands.options import (
     add_model,
     add_series,
 )
+from uqviewer_app.prior_options import add_prior, prior_account, segment_from_prior
 
 if TYPE_CHECKING:
     from uqviewer.workflows.contouring import Segmenter
@@ -36,6 +37,7 @@ def declare(add: AddCommand) -> None:
         metavar="N",
         help="the series of a further contrast that the model reads, if the study has several",
     )
+    add_prior(command)
     add_result(command)
     command.add_argument(
         "--transverse",
@@ -103,7 +105,7 @@ def segment(options: Namespace) -> None:
     segmenter = segmenter_for(options)
     for_dicom = options.transverse or bool(formats - {Format.NIFTI})
     reader = segmenter.reader(options.path, options.series, options.companion, for_dicom)
-    result = segmenter.segment(reader)
+    result = segment_from_prior(segmenter, reader, options)
     notes = result.save(
         options.out,
         options.overwrite,
@@ -136,9 +138,12 @@ def account_of(result: "Result") -> str:
 
     verdict = result.assessment.verdict
     lines = [" ".join([f"{wording.VERDICT_TITLES[verdict.level]}.", *verdict.reasons])]
+    lines += prior_account(result)
+    volumes = result.summary()["structures"]
     for name, structure in result.assessment.structures.items():
         flagged, slices = len(structure.flagged_slices), len(structure.slice_scores)
-        lines.append(f"{name}: {structure.volume_ml:.1f} ml, {flagged} of {slices} slices flagged")
+        volume_ml = volumes[name]["volume_ml"]
+        lines.append(f"{name}: {volume_ml:.1f} ml, {flagged} of {slices} slices flagged")
     return "\n".join([*lines, f"{wording.UNFLAGGED} {wording.RESEARCH_USE}"])
 
 

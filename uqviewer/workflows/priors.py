@@ -1,0 +1,91 @@
+"""Reading a prior from files, and letting the model look at it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from uqviewer.adaptation.prior import Prior
+from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.reading import open_contours
+from uqviewer.formats.contours.regions import Contours
+from uqviewer.formats.series import Series, Study
+from uqviewer.formats.study import open_study
+from uqviewer.imaging.masks import EMPTY, masks_of
+from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import Structure
+from uqviewer.inference.prediction import Prediction, Sampling
+from uqviewer.networks.settings import InputSettings, ModelSettings
+from uqviewer.review.template import starting_set
+from uqviewer.selection.companions import load_scan
+from uqviewer.selection.suitability import ChoiceNeeded, choose_series
+from uqviewer.settings import Site
+from uqviewer.workflows.configuration import PathLike
+from uqviewer.workflows.importing import structures_in
+
+if TYPE_CHECKING:
+    from uqviewer.inference.predictor import Predictor
+
+# Only the outlines are needed, and a few passes settle those.
+PRIOR_PASSES = 4
+
+
+def read_prior(
+    path: PathLike,
+    contours_path: PathLike,
+    model: ModelSettings,
+    site: Site,
+    series: str | int | None = None,
+    names: Mapping[str, str] | None = None,
+) -> tuple[Prior, list[str]]:
+    """An earlier scan with all of its contours, and sentences on what was cut or left out.
+
+    `names` gives, for any of the model's structures, the name or number of its region in the file.
+    """
+    study, contours = open_study(path), open_contours(contours_path)
+    chosen = _prior_series(study, contours, model.input, series)
+    scan = _with_companions_if_there(study, chosen, model.input)
+    structures, notes = structures_in(contours, scan, model.structures, site, names or {})
+    if not any(each.mask for each in structures):
+        raise UQViewerError(
+            f"{contours.name} holds no contour; give the prior's approved contours."
+        )
+    identity = scan.identity
+    title = ", ".join(filter(None, [identity.description, identity.acquired]))
+    return Prior(scan, scan.grid, tuple(structures), title=title), notes
+
+
+def with_model_structures(prior: Prior, predictor: "Predictor", site: Site) -> Prior:
+    """Adds what the model draws on the prior, unless that is known or it cannot read the scan."""
+    if not prior.model_structures and prior.image.grid.matches(prior.grid):
+        with suppress(UQViewerError):
+            prediction = predictor.predict(prior.image, Sampling(PRIOR_PASSES))
+            return replace(prior, model_structures=model_structures_of(prediction, site))
+    return prior
+
+
+def model_structures_of(prediction: Prediction, site: Site) -> tuple[Structure, ...]:
+    masks, usual = masks_of(prediction.labels), starting_set(prediction.model.structures, site)
+    return tuple(replace(s, mask=masks.get(s.id, EMPTY)) for s in usual if s.is_of_model)
+
+
+def _prior_series(
+    study: Study, contours: Contours, wanted: InputSettings, id: str | int | None
+) -> Series:
+    """The one that is asked for, or that the contours were drawn on, or that fits the model."""
+    drawn_on = [v for v in study.volumes if v.identity.series_uid in contours.series_uids - {""}]
+    if id is None and len(drawn_on) == 1:
+        return drawn_on[0]
+    try:
+        return choose_series(study, wanted, id)
+    except ChoiceNeeded as choice:
+        question = f"{choice.question} of the prior"
+        raise ChoiceNeeded(question, choice.candidates, "--prior-series") from choice
+
+
+def _with_companions_if_there(study: Study, series: Series, wanted: InputSettings) -> Scan:
+    """Registration needs none, so a prior without them will do."""
+    if wanted.companions:
+        with suppress(UQViewerError):
+            return load_scan(study, series, wanted)
+    return series.load()
