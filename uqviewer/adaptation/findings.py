@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from numpy.linalg import inv
 from scipy import ndimage
 
 from uqviewer.adaptation.adaptation import Adaptation
 from uqviewer.adaptation.carrying import Carrier
 from uqviewer.adaptation.prior import mask_of
 from uqviewer.adaptation.prior_use import Method
+from uqviewer.adaptation.regions import Placed
 from uqviewer.adaptation.texture import coarse_grid
 from uqviewer.imaging.boxes import Box, box_grid, covered_box
 from uqviewer.imaging.masks import EMPTY, BoxedMask
@@ -73,15 +75,18 @@ class PriorChecks:
             yield failed_check(Kind.PRIOR_DISAGREES, present, matter, unseen)
 
     def _volume_jump(self, id: int, present: Structure) -> Iterator[Finding]:
-        prior = self._adaptation.prior
-        before_ml, now_ml = (
-            prior.approved_mask(id).count * prior.grid.voxel_ml,
-            self._ml(present.mask),
-        )
+        """Of the part that both scans show, so that another field of view is no jump."""
+        if not present.mask:
+            return
+        prior, grid = self._adaptation.prior, self._adaptation.grid
+        to_today = self._adaptation.carrier(Method.RIGID).to_today
+        before, now = Placed(prior.approved_mask(id), prior.grid), Placed(present.mask, grid)
+        shares = before.share_in_view(grid, to_today), now.share_in_view(prior.grid, inv(to_today))
+        before_ml, now_ml = np.multiply([before.volume_ml, now.volume_ml], shares)
         smaller, larger = sorted([before_ml, now_ml])
-        jumps = larger > max(smaller * LARGEST_VOLUME_RATIO[present.role], smaller + LEAST_JUMP_ML)
-        if present.mask and jumps:
+        if larger > max(smaller * LARGEST_VOLUME_RATIO[present.role], smaller + LEAST_JUMP_ML):
             matter = f"{now_ml:.1f} ml today, and {before_ml:.1f} ml on the prior"
+            matter += "" if min(shares) == 1 else ", in the part that both scans show"
             yield failed_check(Kind.VOLUME_JUMP, present, matter, present.mask)
 
     def _disagreements(self, id: int, present: Structure) -> Iterator[Finding]:

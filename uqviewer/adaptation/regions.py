@@ -16,10 +16,14 @@ STAY = np.eye(4)
 
 @dataclass(frozen=True)
 class Placed:
-    """A mask that is not empty, with the grid that it lies on."""
+    """A mask with the grid that it lies on. An empty one has only a volume."""
 
     mask: BoxedMask
     grid: Grid
+
+    @property
+    def volume_ml(self) -> float:
+        return self.mask.count * self.grid.voxel_ml
 
     @property
     def centre_mm(self) -> Array:
@@ -33,6 +37,15 @@ class Placed:
     def box_on(self, grid: Grid, margin_mm: float, move: Array = STAY) -> Box:
         """The part of another grid that it takes up after a rigid move. That may be empty."""
         return box_on(grid, box_grid(self.grid, self.mask.box), margin_mm, move)
+
+    def share_in_view(self, grid: Grid, move: Array) -> float:
+        """How much of it another scan shows, after a rigid move."""
+        # A few thousand voxels tell it well enough, and this runs after every edit.
+        voxels = np.flatnonzero(self.mask.voxels)[:: self.mask.count // 5000 + 1]
+        indices = np.transpose(np.unravel_index(voxels, self.mask.voxels.shape))
+        places_mm = self.grid.to_patient_mm(indices + corner(self.mask.box))
+        there = grid.to_indices(places_mm @ move[:3, :3].T + move[:3, 3]) + 0.5
+        return float(((there >= 0) & (there <= grid.shape)).all(axis=1).mean())
 
     def shares_on(self, grid: Grid, to_own: Transform | None = None) -> Floats:
         """From 0 to 1. Where the mask reaches the edge of its scan, it is taken to go on."""

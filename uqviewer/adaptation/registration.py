@@ -72,13 +72,14 @@ def unchecked_registration(
     """Only for measuring how well the checks tell scans apart. Anything else uses `register`."""
     model_target = next((each for each in drawn if each.role is Role.TARGET), None)
     target = Placed(prior.target_mask(model_target.id if model_target else None), prior.grid)
-    if target.mask.count * prior.grid.voxel_ml < LEAST_TARGET_ML:
+    if target.volume_ml < LEAST_TARGET_ML:
         raise Refusal(f"The prior has no target of {LEAST_TARGET_ML:g} ml or more to register on.")
     seen = Placed(model_target.mask, today.grid) if model_target and model_target.mask else None
     rigid = match_rigidly(prior.image, target, today, seen)
     if rigid.match < least_rigid_match:
         raise _mismatch("after rigid", rigid.match, least_rigid_match)
-    _require_target_in_view(target, today, rigid.to_today)
+    if (share := target.share_in_view(today.grid, rigid.to_today)) < LEAST_TARGET_IN_VIEW:
+        raise Refusal(f"Today's scan shows only {share:.0%} of the prior's target.")
 
     boxes = _boxes(prior, target, today, drawn, rigid.to_today)
     guides = _guides(prior, today, drawn)
@@ -100,15 +101,6 @@ def _mismatch(when: str, match: float, least: float) -> Refusal:
         "registration failed.",
         match,
     )
-
-
-def _require_target_in_view(target: Placed, today: Scan, to_today: Array) -> None:
-    indices = np.argwhere(target.mask.voxels)[::7] + [side.start for side in target.mask.box]
-    places_mm = target.grid.to_patient_mm(indices) @ to_today[:3, :3].T + to_today[:3, 3]
-    there = today.grid.to_indices(places_mm) + 0.5
-    share = float(((there >= 0) & (there <= today.grid.shape)).all(axis=1).mean())
-    if share < LEAST_TARGET_IN_VIEW:
-        raise Refusal(f"Today's scan shows only {share:.0%} of the prior's target.")
 
 
 def _boxes(
@@ -143,11 +135,7 @@ def _guides(prior: Prior, today: Scan, drawn: tuple[Structure, ...]) -> list[tup
         for each in drawn
         if each.role is Role.ORGAN
     ]
-    return [
-        pair
-        for pair in pairs
-        if min(side.mask.count * side.grid.voxel_ml for side in pair) >= LEAST_GUIDE_ML
-    ]
+    return [pair for pair in pairs if min(side.volume_ml for side in pair) >= LEAST_GUIDE_ML]
 
 
 def _detail_match(
