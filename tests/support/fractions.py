@@ -38,3 +38,11 @@ def with_edit_and_marker(drawn, grid):
         *(replace(each, mask=each.mask - edit) for each in organs),
         Structure(MARKER_ID, "Lesion", "#f0e442", Role.OTHER, Source.DRAWN, lesion),
     ), edit
+
+
+def structures_of(masks, names=("CTV", "Bladder", "Rectum")):
+    """As a model would give them."""
+    return tuple(
+        Structure(id, name, "#ff8866", Role.guessed(name), Source.MODEL, BoxedMask.of(mask))
+        for id, (name, mask) in enumerate(zip(names, masks, strict=True), start=1)
+    )

@@ -7,7 +7,7 @@ from numpy.linalg import inv
 from scipy import ndimage
 
 from uqviewer.adaptation.adaptation import Adaptation
-from uqviewer.adaptation.carrying import Carrier
+from uqviewer.adaptation.carrying import CONTINUED_MM, Carrier
 from uqviewer.adaptation.prior import mask_of
 from uqviewer.adaptation.prior_use import Method
 from uqviewer.adaptation.regions import Placed
@@ -114,10 +114,11 @@ class PriorChecks:
             return EMPTY
         carrier = adaptation.carrier(adaptation.methods[id])
         box = covered_box(adaptation.grid, adaptation.registration.deformation.wide_grid)
-        matched = BoxedMask.of(mask.within(box), box)
-        unseen = BoxedMask.of(mask.voxels & (carrier.depth_in_prior_mm(mask.box) < 0), mask.box)
-        unseen |= mask - matched
-        return unseen if unseen.count >= LEAST_UNMATCHED_SHARE * mask.count else EMPTY
+        unmatched = mask - BoxedMask.of(mask.within(box), box)
+        if unmatched.count < LEAST_UNMATCHED_SHARE * mask.count:
+            unmatched = EMPTY
+        beyond = carrier.depth_in_prior_mm(mask.box) < -CONTINUED_MM / 3
+        return unmatched | BoxedMask.of(mask.voxels & beyond, mask.box)
 
     def _ml(self, mask: BoxedMask) -> float:
         return mask.count * self._adaptation.grid.voxel_ml

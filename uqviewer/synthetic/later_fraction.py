@@ -26,7 +26,6 @@ WOBBLE_MM, WOBBLE_SIZE_MM = 1.2, 14.0
 # Ranges of the ratio of today's to the first scan's.
 BLADDER_VOLUME, RECTUM_AREA, GAMMA = (0.6, 1.7), (0.6, 1.7), (0.75, 1.3)
 SHADING, NOISE_TO_PROSTATE = 0.15, (0.05, 0.12)
-ORIGIN_MM = 80.0
 FLOW_STEPS = 6
 
 
@@ -43,13 +42,16 @@ class LaterFraction:
 
 
 def later_fraction(
-    scan: Scan, prostate: Mask, bladder: Mask, rectum: Mask, seed: int
+    scan: Scan, prostate: Mask, bladder: Mask, rectum: Mask, seed: int, origin_mm: float = 80
 ) -> LaterFraction:
-    """Each seed is another day. The scan has no DICOM source, because it was never acquired."""
+    """Each seed is another day. The scan has no DICOM source, because it was never acquired.
+
+    Its coordinates move by up to `origin_mm` along each axis, as in another frame of reference.
+    """
     random = np.random.default_rng(seed)
     centre_mm = scan.grid.to_patient_mm(np.argwhere(prostate).mean(axis=0))
     grid = scan.grid
-    origin_shift_mm = random.uniform(-ORIGIN_MM, ORIGIN_MM, 3)
+    origin_shift_mm = random.uniform(-origin_mm, origin_mm, 3)
     later_grid = replace(grid, origin_mm=tuple((grid.origin_mm + origin_shift_mm).tolist()))
 
     set_up = SimpleITK.Euler3DTransform((centre_mm + origin_shift_mm).tolist())

@@ -19,9 +19,11 @@ GRID = Grid(
     (-HALF_FIELD_MM, -HALF_FIELD_MM, -30.0),
     ((0, 0, SLICE_MM), (0, PIXEL_MM, 0), (PIXEL_MM, 0, 0)),
 )
+FIRST_DAY = "2000-01-03"
 IDENTITY = Identity(
     patient_name="Synthetic pelvis",
     patient_id="SYNTHETIC",
+    acquired=FIRST_DAY,
     description="Synthetic T2, drawn by code",
     synthetic=True,
 )
