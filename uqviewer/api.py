@@ -32,7 +32,7 @@ from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.verdict import Verdict
-from uqviewer.workflows import priors
+from uqviewer.workflows import prior_files
 from uqviewer.workflows.configuration import Models, PathLike, commission, configure, model_in_use
 from uqviewer.workflows.contouring import Progress, Segmenter
 from uqviewer.workflows.dvh import dvh
@@ -169,7 +169,7 @@ def read_prior(
 ) -> tuple[Prior, list[str]]:
     """An earlier scan with its approved contours, and sentences on what was cut or left out."""
     in_use, site = model_in_use(model, site)
-    return priors.read_prior(path, contours, in_use.settings, site, series, names)
+    return prior_files.read_prior(path, contours, in_use.settings, site, series, names)
 
 
 def export_labels(

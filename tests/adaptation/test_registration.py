@@ -17,7 +17,7 @@ from uqviewer.imaging.masks import EMPTY, BoxedMask
 from uqviewer.imaging.reslicing import reslice
 from uqviewer.imaging.scan import Identity, Scan
 from uqviewer.synthetic.pelvis import synthetic_pelvis
-from uqviewer.workflows.priors import model_structures_of
+from uqviewer.workflows.prior_files import model_structures_of
 
 NOTHING_DRAWN = structures_of([np.zeros((1, 1, 1), bool)] * 3)
 

@@ -28,11 +28,12 @@ from uqviewer.imaging.agreement import volume_dice
 from uqviewer.imaging.reslicing import itk_image
 from uqviewer.imaging.scan import Scan
 from uqviewer.synthetic.later_fraction import later_fraction
-from uqviewer.workflows.priors import model_structures_of, with_model_structures
+from uqviewer.workflows.prior_files import model_structures_of, with_model_structures
 
 NAMES = ("CTV", "Bladder", "Rectum")
 # The settings were chosen on validation scans, with seeds below 1,000.
 FIRST_SEED = 1000
+# Of seven settings that were tried on validation scans, these gave the best Dice.
 PLASTIMATCH = """
 [GLOBAL]
 fixed={folder}/today.mha
@@ -41,21 +42,17 @@ xform_out={folder}/bspline.txt
 [STAGE]
 xform=align_center
 [STAGE]
-xform=rigid
-optim=versor
-metric=mattes
-max_its=50
-res_mm=4 4 4
-[STAGE]
 xform=bspline
 impl=plastimatch
 metric=mi
-regularization_lambda=0.005
-max_its=50
+regularization_lambda=0.00001
+max_its=30
+res_mm=6 6 4
+grid_spac=60 60 60
+[STAGE]
 res_mm=4 4 4
 grid_spac=30 30 30
 [STAGE]
-max_its=30
 res_mm=2 2 3
 grid_spac=15 15 15
 """
@@ -184,7 +181,7 @@ def draw_pair(path, *sides):
 def plastimatch_dices(pair, folder):
     """Its time leaves out writing the images and carrying the contours."""
     grid = pair.today.grid
-    # It reads only a shift from the headers, so both images get straight axes, as ours need not.
+    # Both images are tilted alike, so straight axes lose nothing and keep its task simple.
     for name, scan in (("prior", pair.prior.image), ("today", pair.today)):
         image = itk_image(scan.voxels, scan.grid)
         image.SetDirection(np.eye(3).ravel().tolist())

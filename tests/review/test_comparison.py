@@ -1,25 +1,19 @@
 import numpy as np
 import pytest
 import SimpleITK
-from scipy.spatial.transform import Rotation
 
 from tests.support.data import make_grid
-from tests.support.reviews import imported
-from uqviewer.errors import UQViewerError
-from uqviewer.imaging.agreement import added_path_length_mm, surface_dice, volume_dice
-from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.agreement import added_path_length_mm, surface_dice
 from uqviewer.review.comparison import compare
-from uqviewer.review.membership import adopt
 from uqviewer.review.review import Review
 
 GRID = make_grid((30, 70, 70), (2, 1, 1), (10, 0, 0))
 
 
-def organs(grid, turn_degrees=0, shift_mm=(0, 0, 0)):
+def organs(grid, shift_mm=(0, 0, 0)):
     """An ellipsoid and a ball, drawn by patient coordinates."""
     centre = GRID.to_patient_mm((15, 32, 35)) + shift_mm
     offsets = grid.to_patient_mm(np.indices(grid.shape).reshape(3, -1).T) - centre
-    offsets = Rotation.from_euler("z", -turn_degrees, degrees=True).apply(offsets)
     target = np.linalg.norm(offsets / (20, 11, 15), axis=1) < 1
     ball = np.linalg.norm(offsets - (0, 21, 0), axis=1) < 7
     return (target + 2 * ball).astype(np.uint8).reshape(grid.shape)
@@ -35,7 +29,7 @@ def review():
 def test_dice_volume_change_and_centre_shift(review):
     other = organs(GRID, shift_mm=(-3, 4, 0))
     other[other == 2] = 0
-    comparison = compare(review, other, GRID, "other", aligned=False)
+    comparison = compare(review, other, "other")
     overlap = SimpleITK.LabelOverlapMeasuresImageFilter()
     overlap.Execute(*map(SimpleITK.GetImageFromArray, (other, review.labels.copy())))
     target, ball = (comparison.difference(review, label) for label in (1, 2))
@@ -45,24 +39,6 @@ def test_dice_volume_change_and_centre_shift(review):
     assert (ball.dice, ball.centre_shift_mm) == (0, None)
     assert ball.volume_change_ml == pytest.approx(4 / 3 * np.pi * 0.7**3, rel=0.03)
     assert comparison.difference(review, 3) is None
-
-
-def test_an_earlier_fraction_on_another_grid_is_aligned_and_adopted(review):
-    affine = make_grid(spacing_mm=(1.5, 0.8, 0.8)).affine
-    affine[:3, 3] += (200, -10, 0)
-    grid = Grid.from_affine((50, 100, 90), affine)
-    earlier = organs(grid, 9, (201, -4, 3))
-    comparison = compare(review, earlier, grid, "Monday", aligned=True)
-    assert comparison.alignment == pytest.approx((201.06, 9), abs=1.2)
-    assert volume_dice(comparison.labels == 1, review.labels == 1) > 0.96
-    assert volume_dice(comparison.labels == 2, review.labels == 2) > 0.88
-
-    adopt(review, imported(comparison.labels))
-    review.start_from(np.roll(organs(GRID), 5, 2))
-    assert np.array_equal(review.labels, comparison.labels)
-    assert review.origin(1) == "imported"
-    with pytest.raises(UQViewerError, match="needs the target"):
-        compare(Review(GRID), earlier, grid, "Monday", aligned=True)
 
 
 def test_surface_dice_and_added_path_length_of_known_boxes():

@@ -57,13 +57,14 @@ class Carrier:
                 to_prior = SimpleITK.CompositeTransform([to_prior, back])
         return cls(prior_grid, grid, to_today, to_prior)
 
+    def move(self, mask: BoxedMask) -> BoxedMask:
+        """Only what the prior showed of it."""
+        box, voxels, depth_mm = self._continued(mask)
+        return BoxedMask.of(voxels & (depth_mm >= 0), box)
+
     def carry(self, mask: BoxedMask, model_today: BoxedMask = EMPTY) -> BoxedMask:
         """Where the prior's edge cut the mask off, `model_today` completes it if it has any."""
-        box = self.box_of(mask)
-        if is_empty(box):
-            return EMPTY
-        shares = Placed(mask, self.prior_grid).shares_on(box_grid(self.grid, box), self.to_prior)
-        voxels, depth_mm = shares >= 0.5, self.depth_in_prior_mm(box)
+        box, voxels, depth_mm = self._continued(mask)
         cut_off = voxels & (depth_mm < 0)
         if not cut_off.any():
             return BoxedMask.of(voxels, box)
@@ -98,6 +99,14 @@ class Carrier:
             *(like.GetSize(), like.GetOrigin(), like.GetSpacing(), like.GetDirection()),
         )
         return np.asarray(voxel_positions_mm(grid) + SimpleITK.GetArrayViewFromImage(field_mm))
+
+    def _continued(self, mask: BoxedMask) -> tuple[Box, Mask, Array]:
+        """A box of today's grid, the mask as if the prior's edge went on, and the depth there."""
+        box = self.box_of(mask)
+        if is_empty(box):
+            return box, EMPTY.voxels, EMPTY.voxels
+        shares = Placed(mask, self.prior_grid).shares_on(box_grid(self.grid, box), self.to_prior)
+        return box, shares >= 0.5, self.depth_in_prior_mm(box)
 
     @cached_property
     def _survey(self) -> tuple[Grid, Array]:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from uqviewer.adaptation.adaptation import Adaptation
 from uqviewer.adaptation.carrying import CONTINUED_MM, Carrier
-from uqviewer.adaptation.prior import mask_of
+from uqviewer.adaptation.prior import counterpart, mask_of
 from uqviewer.adaptation.prior_use import Method
 from uqviewer.adaptation.regions import Placed
 from uqviewer.adaptation.texture import coarse_grid
@@ -49,10 +49,11 @@ class PriorChecks:
         self._last: dict[int, tuple[Structure, list[Finding]]] = {}
 
     def findings(self, structures: Mapping[int, Structure]) -> list[Finding]:
-        """`structures` are the present ones, by their ids in the adaptation."""
-        found = []
-        for id in sorted(self._known & structures.keys()):
-            present = structures[id]
+        """`structures` are the present ones. A review numbers all but the model's anew."""
+        found, members = [], self._adaptation.members
+        for id in sorted(self._known):
+            if not (present := counterpart(members[id], structures)):
+                continue
             if id not in self._last or self._last[id][0] != present:
                 self._last[id] = present, list(self._checked(id, present))
             found += self._last[id][1]

@@ -1,6 +1,6 @@
 """The approved contours of an earlier scan, with its image."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -60,3 +60,11 @@ class Prior:
 def mask_of(structures: Sequence[Structure], id: int) -> BoxedMask:
     """Empty if there is no such structure."""
     return next((each.mask for each in structures if each.id == id), EMPTY)
+
+
+def counterpart(structure: Structure, among: Mapping[int, Structure]) -> Structure | None:
+    """One of the model's goes by its id, and any other by its name."""
+    if structure.is_of_model:
+        return among.get(structure.id)
+    name = structure.name.casefold()
+    return next((each for each in among.values() if each.name.casefold() == name), None)

@@ -37,12 +37,17 @@ class PriorUse(Document):
     methods: dict[str, Method] = {}  # noqa: RUF012 (pydantic copies it)
 
     @property
+    def nudged_shift_mm(self) -> Vector | None:
+        if self.shift_mm is None:
+            return None
+        x, y, z = map(sum, zip(self.shift_mm, self.nudge_mm, strict=True))
+        return x, y, z
+
+    @property
     def text(self) -> str:
         """What the contours started from, or why the prior was refused."""
         prior = "the pinned reference" if self.pinned else "the prior"
         prior += f" ({self.title})" if self.title else ""
         if self.used:
             return f"The contours started from {prior}."
-        return " ".join(
-            [f"The model's contours stand, because {prior} was refused.", *self.reasons]
-        )
+        return " ".join([f"The model's contours stand: {prior} was not used.", *self.reasons])

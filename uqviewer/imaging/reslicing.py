@@ -30,8 +30,7 @@ def reslice(
     to the outer faces of its voxels. Beyond them the value is `outside`, which may be NaN; None
     continues the edge's value.
     """
-    resampled = reslice_image(itk_image(volume, source), target, to_source, outside)
-    return np.asarray(SimpleITK.GetArrayFromImage(resampled))
+    return voxels_of(reslice_image(itk_image(volume, source), target, to_source, outside))
 
 
 def reslice_image(
@@ -66,6 +65,10 @@ def itk_image(volume: Array, grid: Grid) -> SimpleITK.Image:
     image.SetSpacing(grid.spacing_mm[::-1])
     image.SetDirection(_itk_direction(grid))
     return image
+
+
+def voxels_of(image: SimpleITK.Image) -> Floats:
+    return np.asarray(SimpleITK.GetArrayFromImage(image))
 
 
 def itk_transform(matrix: Array) -> SimpleITK.Transform:

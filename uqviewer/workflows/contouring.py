@@ -19,7 +19,7 @@ from uqviewer.selection.suitability import choose_series
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import assess
 from uqviewer.workflows.configuration import Models, PathLike, configure
-from uqviewer.workflows.priors import model_structures_of, read_prior, with_model_structures
+from uqviewer.workflows.prior_files import model_structures_of, read_prior, with_model_structures
 from uqviewer.workflows.result import Result
 
 if TYPE_CHECKING:

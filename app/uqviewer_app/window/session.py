@@ -11,7 +11,6 @@ from PySide6.QtCore import QObject, Signal
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.counting import counted
-from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import BoxedMask, masks_of
 from uqviewer.imaging.planes import TRANSVERSE
 from uqviewer.imaging.scan import Scan
@@ -79,7 +78,6 @@ class Session(QObject):
         self.was_blocked = False
         self.record: ReviewRecord | None = None
         self.comparison: Comparison | None = None
-        self.compared_structures: Sequence[Structure] = ()
         #: Whatever is drawing just now. It must stop when this is no longer itself.
         self.gesture: object | None = None
         self.autosave = Autosave(self, self.store)
@@ -374,23 +372,17 @@ class Session(QObject):
             self._changed()
 
     def set_reference(
-        self,
-        labels: Labels,
-        name: str,
-        grid: Grid | None = None,
-        aligned: bool = False,
-        structures: Sequence[Structure] = (),
+        self, labels: Labels, name: str, structures: Sequence[Structure] = ()
     ) -> None:
-        """Compare with these contours. They lie on `grid`, or else on the scan's.
+        """Compare with contours on the scan's grid. `structures` is the set that they come from."""
+        if self.review:
+            self.compare_with(compare(self.review, labels, name, structures))
 
-        `structures` is the whole set that they come from, if that is on the scan's grid.
-        """
+    def compare_with(self, comparison: Comparison) -> None:
         self.end_stroke()
-        self.compared_structures = structures
-        if review := self.review:
-            self.comparison = compare(review, labels, grid or review.grid, name, aligned)
-            self.compared.emit()
-            self.display_changed.emit()
+        self.comparison = comparison
+        self.compared.emit()
+        self.display_changed.emit()
 
     def stop_comparing(self) -> None:
         self.comparison = None

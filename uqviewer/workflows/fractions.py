@@ -1,0 +1,195 @@
+"""Starting a review from its prior, and keeping the record of that true as the review goes on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from uqviewer.adaptation.prior import Prior, counterpart
+from uqviewer.adaptation.prior_use import PriorUse
+from uqviewer.imaging.scan import Scan
+from uqviewer.imaging.structures import Source, Structure
+from uqviewer.review.edits import Action
+from uqviewer.review.membership import adopt
+from uqviewer.review.record import ReviewRecord
+from uqviewer.review.store.store import Store
+from uqviewer.triage.findings.finding import Finding
+from uqviewer.workflows.stored_priors import find_prior
+
+if TYPE_CHECKING:
+    from uqviewer.adaptation.adaptation import Adaptation
+    from uqviewer.adaptation.findings import PriorChecks
+
+UNDONE = "Its contours were taken back."
+WORK_CAME_FIRST = "This review already held work."
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """What a prior offers a scan, with all the slow work done. Any thread may make one."""
+
+    use: PriorUse
+    #: Both are None if the prior was refused, or could not be read.
+    adaptation: "Adaptation | None" = None
+    checks: "PriorChecks | None" = None
+
+    @classmethod
+    def of(cls, adaptation: "Adaptation") -> "Proposal":
+        from uqviewer.adaptation.findings import PriorChecks
+
+        if adaptation.registration is None:
+            return cls(adaptation.use)
+        checks = PriorChecks(adaptation)
+        checks.findings(adaptation.structures)
+        return cls(adaptation.use, adaptation, checks)
+
+
+def propose(
+    prior: Prior | PriorUse | None,
+    scan: Scan,
+    drawn: tuple[Structure, ...],
+    recorded: PriorUse | None = None,
+) -> Proposal | None:
+    """From what `find_prior` gave. The methods and the nudge `recorded` for this prior are kept."""
+    if not isinstance(prior, Prior):
+        return prior and Proposal(prior)
+    # SimpleITK is slow to import, and a patient without a prior does not need it.
+    from uqviewer.adaptation.adaptation import adapt
+
+    adaptation = adapt(prior, scan, drawn)
+    if recorded and recorded.key == prior.key and adaptation.registration:
+        methods = {
+            each.name: method
+            for id, each in adaptation.members.items()
+            if (method := recorded.methods.get(each.name)) in adaptation.choices(id)
+            and method
+            and not each.recipe
+        }
+        adaptation = adaptation.with_methods(methods).with_nudge(recorded.nudge_mm)
+    return Proposal.of(adaptation)
+
+
+def drawn_in(record: ReviewRecord) -> tuple[Structure, ...]:
+    """The model's structures as it drew them. They are empty if it has not run."""
+    return tuple(each for each in record.review.state().start if each.is_of_model)
+
+
+def start_from_store(store: Store, record: ReviewRecord) -> None:
+    """All in one go, for a review that no window is showing."""
+    prior = find_prior(store, record.scan)
+    FractionStart(record).offer(propose(prior, record.scan, drawn_in(record), record.prior))
+
+
+class FractionStart:
+    """It keeps `record.prior` and the prior's findings in step with the review."""
+
+    def __init__(self, record: ReviewRecord) -> None:
+        self.record = record
+        #: What the contours came from or, if they did not, could come from.
+        self.proposal: Proposal | None = None
+        #: By the number of carrying edits in force: where the contours then came from.
+        self._steps: dict[int, tuple[Proposal | None, PriorUse]] = {}
+        if record.prior and record.prior.used:
+            self._steps[self._carries] = None, record.prior
+        record.finding_queue.extra = self._findings
+
+    @property
+    def is_in_force(self) -> bool:
+        return bool(self.record.prior and self.record.prior.used)
+
+    @property
+    def prior_to_keep(self) -> PriorUse | None:
+        """The prior that the user's work rests on. A review without work may take a newer one."""
+        return self.record.prior if self.is_in_force and self.record.has_work else None
+
+    def offer(self, proposal: Proposal | None, may_replace: bool | None = None) -> list[str]:
+        """What was found unasked. It never replaces the user's work. Returns remarks.
+
+        `may_replace` says whether the review was without work when the search began.
+        """
+        record, before = self.record, self.record.prior
+        may_replace = not record.has_work if may_replace is None else may_replace
+        was_undone = bool(
+            before and proposal and before.key == proposal.use.key and UNDONE in before.reasons
+        )
+        if self.is_in_force and record.has_work:
+            if proposal and proposal.adaptation and before and before.key == proposal.use.key:
+                self.proposal = proposal
+                self._steps[self._carries] = proposal, before
+            return []
+        if self.is_in_force:
+            # Nothing rests on the contours yet, so they follow the prior as it now stands.
+            while record.review.can_undo:
+                record.review.undo()
+        self.proposal, self._steps = proposal, {}
+        if not (proposal and proposal.adaptation):
+            record.prior = proposal and proposal.use
+        elif was_undone or not may_replace:
+            record.prior = _unused(proposal.use, UNDONE if was_undone else WORK_CAME_FIRST)
+        else:
+            record.prior = _unused(proposal.use, WORK_CAME_FIRST)
+            return self.carry(proposal)
+        return []
+
+    def carry(self, proposal: Proposal, replacing: Collection[int] = ()) -> list[str]:
+        """One undo step. Returns remarks on the structures that stay as the user made them.
+
+        `replacing` has the adaptation's ids of structures whose edits the user agrees to lose.
+        """
+        assert proposal.adaptation
+        review, recorded = self.record.review, self.record.prior
+        goes_on = bool(recorded and recorded.used and recorded.key == proposal.use.key)
+        methods = dict(recorded.methods) if recorded and goes_on else {}
+        taken, kept = [], []
+        for id, new in proposal.adaptation.structures.items():
+            old = counterpart(new, review.structures)
+            if old is None and (goes_on or new.is_of_model):
+                # The user has deleted it.
+                continue
+            if old and old.recipe:
+                continue
+            if old and (old.id in review.protected or (id not in replacing and self.is_own(old))):
+                kept.append(old.name)
+                continue
+            if new.name in proposal.use.methods:
+                methods[new.name] = proposal.use.methods[new.name]
+            if not (old and old.source is new.source is Source.MODEL and old.mask == new.mask):
+                taken.append(new)
+        if taken:
+            adopt(review, taken, Action.CARRY)
+            self.proposal, self.record.prior = proposal, proposal.use.changed(methods=methods)
+            self._steps[self._carries] = proposal, self.record.prior
+        if not kept:
+            return []
+        return [
+            f"The prior left alone what you had changed, locked or approved: {', '.join(kept)}."
+        ]
+
+    def is_own(self, structure: Structure) -> bool:
+        """Whether the user has drawn, corrected or imported it."""
+        is_given = structure.source in (Source.MODEL, Source.CARRIED) or not structure.mask
+        return not is_given or self.record.review.is_edited(structure.id)
+
+    def follow_history(self) -> None:
+        """Call this after any change of the review, since it may have been an undo or a redo."""
+        carries = self._carries
+        if carries in self._steps:
+            proposal, self.record.prior = self._steps[carries]
+            self.proposal = proposal or self.proposal
+        elif self.record.prior and self.is_in_force and not carries:
+            self.record.prior = _unused(self.record.prior, UNDONE)
+        elif (
+            carries and self.proposal and self.record.prior and UNDONE in self.record.prior.reasons
+        ):
+            self.record.prior = self.proposal.use
+
+    @property
+    def _carries(self) -> int:
+        return sum(applied.edit.action is Action.CARRY for applied in self.record.review.done)
+
+    def _findings(self) -> list[Finding]:
+        checks = self.proposal and self.proposal.checks
+        return checks.findings(self.record.review.structures) if checks and self.is_in_force else []
+
+
+def _unused(use: PriorUse, reason: str) -> PriorUse:
+    return use.changed(used=False, reasons=(reason,), methods={})
