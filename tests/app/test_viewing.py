@@ -211,21 +211,14 @@ def test_level_zoom_and_ruler(reviewer):
     assert (reviewer.at(0, 100) - reviewer.at(0, 0) - framed).manhattanLength() <= 2
 
 
-def test_an_earlier_fraction_is_compared_aligned_and_adopted(reviewer, model, case):
-    session, panel = reviewer.session, reviewer.window.features["add_comparing"]
+def test_other_contours_are_compared_and_adopted(reviewer, model, case):
+    session, panel = reviewer.session, reviewer.window.features["add_fractions"].compare
     today = made_up_case(model, seed=1)
     session.open(today.scan)
     reviewer.deliver(replace(today.prediction, labels=np.roll(case.prediction.labels, 5, axis=2)))
-    reviewer.saved()
-    panel.fractions.aboutToShow.emit()
-    (earlier,) = panel.fractions.actions()
-    earlier.trigger()
+    session.set_reference(case.prediction.labels, "a file")
     assert panel.isVisible()
-    assert "5.0 mm" in panel.aligned.text()
-    assert panel.figures[0] == ("CTV", "1.000", "+0.0 ml", "0.0 mm", "")
-
-    panel.aligned.click()
-    assert panel.figures[0][3:] == ("5.0 mm", "5.0 left, 0.5 front, 0.3 down")
+    assert panel.figures[0][2:] == ("+0.0 ml", "5.0 mm", "5.0 left, 0.5 front, 0.3 down")
     reviewer.press("Y")
     errors = shown_map(reviewer, layer=ComparisonLayer)
     assert (errors[60, 77], errors[60, 56], errors[60, 40]) == (1, 0, 2)

@@ -45,6 +45,8 @@ class Adaptation:
             shift_mm=found.shift_mm,
             rotation_degrees=found.rotation_degrees,
             nudge_mm=self.nudge_mm,
+            frame_uid=prior.frame_uid,
+            to_today=self._rigid.to_today.tolist(),
             methods={self.members[id].name: method for id, method in self.methods.items()},
         )
 

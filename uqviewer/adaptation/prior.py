@@ -23,6 +23,7 @@ class Prior:
     #: By which the store finds it again. Empty for a prior that was given as files.
     key: str = ""
     pinned: bool = False
+    frame_uid: str = field(default="", repr=False)
 
     def approved_mask(self, id: int) -> BoxedMask:
         return mask_of(self.structures, id)

@@ -22,6 +22,8 @@ class PriorUse(Document):
     #: By which the store finds the prior again. Empty for a prior that was given as files.
     key: str = ""
     pinned: bool = False
+    #: Whether the user picked it, in place of the one that the store found.
+    chosen: bool = False
     used: bool
     #: Why it was refused, as sentences.
     reasons: tuple[str, ...] = ()
@@ -33,6 +35,9 @@ class PriorUse(Document):
     rotation_degrees: Vector | None = None
     #: The user's correction of the match, LPS.
     nudge_mm: Vector = (0.0, 0.0, 0.0)
+    #: The prior's DICOM frame of reference, and the rigid 4 x 4 move from it, with the nudge.
+    frame_uid: str = ""
+    to_today: tuple[tuple[float, ...], ...] | None = None
     #: By structure name.
     methods: dict[str, Method] = {}  # noqa: RUF012 (pydantic copies it)
 

@@ -1,7 +1,7 @@
 """Starting a review from its prior, and keeping the record of that true as the review goes on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from uqviewer.adaptation.prior import Prior, counterpart
@@ -13,6 +13,8 @@ from uqviewer.review.membership import adopt
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.store import Store
 from uqviewer.triage.findings.finding import Finding
+from uqviewer.workflows.prior_files import model_structures_of
+from uqviewer.workflows.result import Result
 from uqviewer.workflows.stored_priors import find_prior
 
 if TYPE_CHECKING:
@@ -73,10 +75,15 @@ def drawn_in(record: ReviewRecord) -> tuple[Structure, ...]:
     return tuple(each for each in record.review.state().start if each.is_of_model)
 
 
-def start_from_store(store: Store, record: ReviewRecord) -> None:
-    """All in one go, for a review that no window is showing."""
-    prior = find_prior(store, record.scan)
-    FractionStart(record).offer(propose(prior, record.scan, drawn_in(record), record.prior))
+def with_stored_prior(result: Result, store: Store) -> Result:
+    """For a scan that is contoured without a window. A patient without a prior stays as he is."""
+    prior = find_prior(store, result.scan)
+    if not isinstance(prior, Prior):
+        return result
+    from uqviewer.adaptation.adaptation import adapt
+
+    drawn = model_structures_of(result.prediction, result.site)
+    return replace(result, adaptation=adapt(prior, result.scan, drawn))
 
 
 class FractionStart:
@@ -99,7 +106,8 @@ class FractionStart:
     @property
     def prior_to_keep(self) -> PriorUse | None:
         """The prior that the user's work rests on. A review without work may take a newer one."""
-        return self.record.prior if self.is_in_force and self.record.has_work else None
+        use = self.record.prior
+        return use if use and use.used and (use.chosen or self.record.has_work) else None
 
     def offer(self, proposal: Proposal | None, may_replace: bool | None = None) -> list[str]:
         """What was found unasked. It never replaces the user's work. Returns remarks.
@@ -111,7 +119,7 @@ class FractionStart:
         was_undone = bool(
             before and proposal and before.key == proposal.use.key and UNDONE in before.reasons
         )
-        if self.is_in_force and record.has_work:
+        if self.prior_to_keep:
             if proposal and proposal.adaptation and before and before.key == proposal.use.key:
                 self.proposal = proposal
                 self._steps[self._carries] = proposal, before
@@ -130,15 +138,19 @@ class FractionStart:
             return self.carry(proposal)
         return []
 
-    def carry(self, proposal: Proposal, replacing: Collection[int] = ()) -> list[str]:
+    def carry(
+        self, proposal: Proposal, replacing: Collection[int] = (), chosen: bool = False
+    ) -> list[str]:
         """One undo step. Returns remarks on the structures that stay as the user made them.
 
         `replacing` has the adaptation's ids of structures whose edits the user agrees to lose.
+        `chosen` says that the user picked this prior.
         """
         assert proposal.adaptation
         review, recorded = self.record.review, self.record.prior
         goes_on = bool(recorded and recorded.used and recorded.key == proposal.use.key)
         methods = dict(recorded.methods) if recorded and goes_on else {}
+        chosen = chosen or bool(recorded and goes_on and recorded.chosen)
         taken, kept = [], []
         for id, new in proposal.adaptation.structures.items():
             old = counterpart(new, review.structures)
@@ -156,7 +168,10 @@ class FractionStart:
                 taken.append(new)
         if taken:
             adopt(review, taken, Action.CARRY)
-            self.proposal, self.record.prior = proposal, proposal.use.changed(methods=methods)
+            self.proposal, self.record.prior = (
+                proposal,
+                proposal.use.changed(methods=methods, chosen=chosen),
+            )
             self._steps[self._carries] = proposal, self.record.prior
         if not kept:
             return []

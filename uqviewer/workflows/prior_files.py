@@ -52,7 +52,7 @@ def read_prior(
         )
     identity = scan.identity
     title = ", ".join(filter(None, [identity.description, identity.acquired]))
-    return Prior(scan, scan.grid, tuple(structures), title=title), notes
+    return Prior(scan, scan.grid, tuple(structures), title=title, frame_uid=scan.frame_uid), notes
 
 
 def with_model_structures(prior: Prior, predictor: "Predictor", site: Site) -> Prior:

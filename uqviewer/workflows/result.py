@@ -222,7 +222,9 @@ class Result:
     def _prior_summary(self) -> dict[str, Any]:
         if self.adaptation is None:
             return {}
-        use = self.adaptation.use.model_dump(mode="json", exclude={"key", "pinned", "title"})
+        use = self.adaptation.use.model_dump(
+            mode="json", exclude={"key", "pinned", "chosen", "title", "frame_uid"}
+        )
         findings = [finding.text for finding in self.prior_findings]
         series = _series(self.adaptation.prior.image)
         return {

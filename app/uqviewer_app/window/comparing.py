@@ -6,6 +6,7 @@ import numpy as np
 
 from uqviewer.imaging.boxes import joined
 from uqviewer.imaging.planes import Plane
+from uqviewer_app.window.fractions.prior_control import PriorControl
 from uqviewer_app.window.layers.layer import Colour, Drawing, Key, Layer
 from uqviewer_app.window.layers.maps import BLUE, ORANGE, key_colours
 from uqviewer_app.window.panels.compare import ComparePanel
@@ -21,9 +22,9 @@ ERROR_STYLES: dict[int, tuple[str, Colour]] = {
 }
 
 
-def add_comparing(workspace: Workspace) -> ComparePanel:
+def add_comparing(workspace: Workspace, priors: PriorControl) -> ComparePanel:
     session, tabs = workspace.session, workspace.panel.tabs
-    panel = ComparePanel(session, workspace.commands)
+    panel = ComparePanel(session, workspace.commands, priors)
     workspace.viewer.add_layer(ComparisonLayer(session))
     workspace.panel.add_tab(panel, "Compare")
     session.compared.connect(lambda: tabs.setCurrentWidget(panel) if session.comparison else None)

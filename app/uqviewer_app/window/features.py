@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from uqviewer_app.window.comparing import add_comparing
+from uqviewer_app.window.fractions.feature import add_fractions
 from uqviewer_app.window.workspace import Workspace
 
 FEATURES: tuple[Callable[[Workspace], object], ...] = (
-    add_comparing,  # Tabs appear in this order.
+    add_fractions,  # Tabs appear in this order.
 )

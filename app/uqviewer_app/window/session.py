@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from uqviewer.errors import UQViewerError
-from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.arrays import Floats, Labels
 from uqviewer.imaging.counting import counted
 from uqviewer.imaging.masks import BoxedMask, masks_of
 from uqviewer.imaging.planes import TRANSVERSE
@@ -185,7 +185,7 @@ class Session(QObject):
             structure_id=0,
             large_axis=TRANSVERSE,
             overlays_hidden=False,
-            levels=_usual_levels(scan),
+            levels=usual_levels(scan.voxels),
         )
         self._keep_overlay_possible()
         self.runner.stop(Run.FINISHED if record.prediction else Run.NOT_STARTED)
@@ -305,7 +305,7 @@ class Session(QObject):
 
     def reset_levels(self) -> None:
         if self.scan:
-            self.show(levels=_usual_levels(self.scan))
+            self.show(levels=usual_levels(self.scan.voxels))
 
     def choose_overlay(self, overlay: Overlay) -> None:
         if overlay is Overlay.BAND and not self.can_show(overlay):
@@ -440,8 +440,8 @@ class Session(QObject):
         self.display_changed.emit()
 
 
-def _usual_levels(scan: Scan) -> tuple[float, float]:
-    voxels = scan.voxels.ravel()
+def usual_levels(volume: Floats) -> tuple[float, float]:
+    voxels = volume.ravel()
     # An odd stride does not keep to the same few columns.
     sample = voxels[:: len(voxels) // 100_000 | 1].astype(float)
     darkest, brightest = WINDOW_PERCENTILES
