@@ -32,3 +32,8 @@ def fraction_number(acquired: str) -> int:
     """Of a synthetic scan, from its date. Reviews from before scans had dates are of the first."""
     days = date.fromisoformat(acquired or FIRST_DAY) - date.fromisoformat(FIRST_DAY)
     return 1 + days.days // DAYS_APART
+
+
+def is_demo(scan: Scan | None) -> bool:
+    """Whether it was drawn here, and not read from a file that was exported."""
+    return bool(scan and scan.identity.synthetic and not scan.identity.source)

@@ -53,7 +53,7 @@ def propose(
 ) -> Proposal | None:
     """From what `find_prior` gave. The methods and the nudge `recorded` for this prior are kept."""
     if not isinstance(prior, Prior):
-        return prior and Proposal(prior)
+        return Proposal(prior) if prior else None
     # SimpleITK is slow to import, and a patient without a prior does not need it.
     from uqviewer.adaptation.adaptation import adapt
 
@@ -130,7 +130,7 @@ class FractionStart:
                 record.review.undo()
         self.proposal, self._steps = proposal, {}
         if not (proposal and proposal.adaptation):
-            record.prior = proposal and proposal.use
+            record.prior = proposal.use if proposal else None
         elif was_undone or not may_replace:
             record.prior = _unused(proposal.use, UNDONE if was_undone else WORK_CAME_FIRST)
         else:

@@ -49,7 +49,7 @@ def find_prior(
 def _with_image(store: Store, stored: StoredPrior) -> Prior | None:
     image = stored.image or _scan_from_files(store, stored)
     fields = stored.structures, stored.model_structures, stored.title, stored.key, stored.pinned
-    return image and Prior(image, stored.grid, *fields, stored.frame_uid)
+    return Prior(image, stored.grid, *fields, stored.frame_uid) if image else None
 
 
 def _scan_from_files(store: Store, stored: StoredPrior) -> Scan | None:

@@ -45,7 +45,8 @@ class Course(QObject):
             return
         points = course_points(self._stored, record)
         headings, *rows = _table(points, record)
-        table = QTreeWidget(rootIsDecorated=False)
+        table = QTreeWidget()
+        table.setRootIsDecorated(False)
         table.setHeaderLabels(headings)
         table.addTopLevelItems([QTreeWidgetItem(cells) for cells in rows])
         for column in range(len(headings)):
@@ -88,8 +89,7 @@ def _colours(record: ReviewRecord, role: Role) -> dict[str, str]:
 
 
 def _table(points: Sequence[CoursePoint], record: ReviewRecord) -> list[list[str]]:
-    names = [*_colours(record, Role.TARGET)][:2] + [*_colours(record, Role.ORGAN)]
-    names = names[:MOST_COLUMNS]
+    names = [*list(_colours(record, Role.TARGET))[:2], *_colours(record, Role.ORGAN)][:MOST_COLUMNS]
     rows = [
         [
             "Fraction",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from uqviewer.synthetic.course import fraction_number, synthetic_fraction
+from uqviewer.synthetic.course import fraction_number, is_demo, synthetic_fraction
 from uqviewer_app.window.command import Command, Menu
 from uqviewer_app.window.comparing import add_comparing
 from uqviewer_app.window.fractions.course import Course, prior_section
@@ -18,6 +18,7 @@ from uqviewer_app.window.fractions.second_image import (
     SecondImageLayer,
 )
 from uqviewer_app.window.panels.compare import ComparePanel
+from uqviewer_app.window.widgets import confirm
 from uqviewer_app.window.workspace import Workspace
 
 # The arrows move the contours the way that they point in the transverse view.
@@ -29,6 +30,11 @@ NUDGE_KEYS = {
     "up": "Alt+PgUp",
     "down": "Alt+PgDown",
 }
+
+UNAPPROVED = (
+    "The next fraction starts from the contours that you approve here. Without any, it starts "
+    "from the model alone."
+)
 
 
 @dataclass(frozen=True)
@@ -152,16 +158,19 @@ def _image_menu(workspace: Workspace, priors: PriorControl, second: SecondImageL
 def _course_menu(workspace: Workspace, course: Course) -> Menu:
     session = workspace.session
 
-    def is_demo() -> bool:
-        return bool(
-            session.scan and session.scan.identity.synthetic and not session.scan.identity.source
-        )
-
     def open_next() -> None:
-        if session.scan:
-            number = fraction_number(session.scan.identity.acquired) + 1
+        if not (record := session.record):
+            return
+        number = fraction_number(record.scan.identity.acquired) + 1
+
+        def draw() -> None:
             session.note(f"Drawing fraction {number} of the synthetic patient…")
             workspace.files.open_scan(lambda: synthetic_fraction(number)[0])
+
+        if record.review.approvals or record.prior:
+            draw()
+        else:
+            confirm(workspace.window, "Nothing is approved yet", UNAPPROVED, "Open anyway", draw)
 
     return [
         Command(
@@ -177,6 +186,7 @@ def _course_menu(workspace: Workspace, course: Course) -> Menu:
             "Open the synthetic patient's next fraction",
             (),
             open_next,
-            enabled=is_demo,
+            "Open the next fraction",
+            enabled=lambda: is_demo(session.scan),
         ),
     ]

@@ -133,7 +133,7 @@ class PriorControl(QObject):
         if self.start and self.start.record is record:
             return
         self.job.abandon()
-        self.start, self._found = record and FractionStart(record), None
+        self.start, self._found = FractionStart(record) if record else None, None
         self.look_again()
         self.changed.emit()
 
@@ -152,7 +152,7 @@ class PriorControl(QObject):
                 scans = self._found, record.scan, drawn_in(record), record.prior
                 self.job.start(partial(propose, *scans), offer)
             elif (self._found or record.prior) and not self.failure:
-                offer(self._found and Proposal(self._found))
+                offer(Proposal(self._found) if self._found else None)
         self.changed.emit()
 
     def _offer(self, may_replace: bool, proposal: Proposal | None) -> None:

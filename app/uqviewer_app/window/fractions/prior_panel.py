@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 from uqviewer.adaptation.prior import counterpart
 from uqviewer.adaptation.prior_use import Method, PriorUse
 from uqviewer.review.comparison import shift_words
+from uqviewer.synthetic.course import is_demo
 from uqviewer_app.window.actions import Actions
 from uqviewer_app.window.fractions.prior_control import PriorControl
 from uqviewer_app.window.session import Session
@@ -40,6 +41,7 @@ NUDGES_MM = {
     "down": (0.0, 0.0, -1.0),
 }
 NO_PRIOR = "No prior: the contours start from the model."
+DEMO_HINT = " Approve them, and then open the next fraction from the Fraction menu."
 ABOUT_PRIORS = (
     "Once a target is approved, the patient's next scan starts from these contours. You can also "
     "pin a reference, such as the planning scan, in the Fraction menu."
@@ -55,7 +57,9 @@ def starting_point(priors: PriorControl) -> tuple[str, bool]:
         return f"The model's contours stand: the prior could not be used. {priors.failure}", True
     if use:
         return use.text, not use.used
-    return (NO_PRIOR if priors.is_settled else "Looking for a prior…"), False
+    if priors.job.busy:
+        return "Looking for a prior…", False
+    return NO_PRIOR + DEMO_HINT * bool(priors.start and is_demo(priors.start.record.scan)), False
 
 
 def match_facts(use: PriorUse) -> dict[str, str]:
@@ -108,7 +112,8 @@ class PriorPanel(QScrollArea):
         nudges = row(*(button(f"prior.nudge.{way}") for way in NUDGES_MM), spacing=3)
         self._nudging.setLayout(column(plain_label("NUDGE BY 1 MM", "heading"), nudges, spacing=4))
         looks = row(button("second.prior"), button("course.show"), spacing=6)
-        parts = self.account, self._start, looks, self._table, self._nudging
+        self._demo = button("course.demo")
+        parts = self.account, self._start, looks, self._table, self._nudging, self._demo
         self.setWidget(content := QWidget())
         content.setLayout(column(*parts, None, spacing=6, margins=(4, 10, 4, 0)))
         priors.changed.connect(self._refresh)
@@ -124,6 +129,7 @@ class PriorPanel(QScrollArea):
         self.account.setText(use.text if use else ABOUT_PRIORS)
         self.account.setVisible(not is_in_force)
         self._start.setVisible(bool(priors.adaptation) and not is_in_force)
+        self._demo.setVisible(is_demo(self._session.scan))
         self._nudging.setVisible(priors.is_adjustable)
         shown = (
             use,

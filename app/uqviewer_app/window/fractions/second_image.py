@@ -94,7 +94,8 @@ class SecondImageLayer(Layer):
             return Drawing(tints=[drawing.Tint(indices, GREYS, corner, opacity)])
 
         # It is finer than the scan in this plane, so it cannot be laid into the scan's picture.
-        picture = QImage(*indices.shape[::-1], QImage.Format.Format_ARGB32_Premultiplied)
+        height, width = indices.shape
+        picture = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
         picture.fill(Qt.GlobalColor.transparent)
         drawing.lay_tint(picture, drawing.Tint(indices, GREYS, opacity=opacity))
         (top, left), (rows, columns) = corner + 0.5 / samples - 0.5, samples
