@@ -14,12 +14,12 @@ DAYS_APART = 2
 
 def synthetic_fraction(number: int, seed: int = 0) -> tuple[Scan, Labels]:
     """Fraction 1 is `synthetic_pelvis(seed)`. The later ones are simulated from it."""
-    # SimpleITK is slow to import.
-    from uqviewer.synthetic.later_fraction import later_fraction
-
     first, labels = synthetic_pelvis(seed)
     if number == 1:
         return first, labels
+    # SimpleITK is slow to import.
+    from uqviewer.synthetic.later_fraction import later_fraction
+
     prostate, bladder, rectum = (labels == label for label in (1, 2, 3))
     later = later_fraction(first, prostate, bladder, rectum, seed=number, origin_mm=0)
     moved = np.select([later.moved(mask) for mask in (prostate, bladder, rectum)], [1, 2, 3])

@@ -125,9 +125,9 @@ class ScanOpener(QObject):
 
     def open_demo(self, of: Entry | None = None) -> None:
         def draw() -> Scan:
-            from uqviewer.synthetic.pelvis import synthetic_pelvis
+            from uqviewer.synthetic.course import fraction_number, synthetic_fraction
 
-            return synthetic_pelvis()[0]
+            return synthetic_fraction(fraction_number(of.acquired) if of else 1)[0]
 
         self.noted.emit("Drawing the synthetic pelvis…")
         self.open_scan(draw, None, of)
