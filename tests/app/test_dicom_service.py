@@ -146,7 +146,7 @@ def test_a_destination_is_added_and_its_answer_is_shown(drawn, tmp_path):
         drawn.click(settings.verb)
         drawn.click(sheet.verb)
         drawn.wait(lambda: sheet.outcome.text().startswith("Sent UNAPPROVED. Plan"))
-    assert "tilted" in sheet.outcome.text()
+    assert "18.5° from transverse" in sheet.outcome.text()
     (received,) = (tmp_path / "tps").iterdir()
     labels, _ = api.read_labels(received, drawn.session.scan, site=open_site())
     assert np.array_equal(labels, drawn.session.review.labels)

@@ -1,6 +1,7 @@
 """Results reach the destination once, whatever stops on the way."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -8,6 +9,7 @@ from contextlib import closing
 import pydicom
 import pytest
 
+from tests.support.data import REPOSITORY
 from tests.support.network import free_port, needs_dcmtk, storescp
 from tests.support.service import VOXELS, wait_for
 from tests.support.soak import soak
@@ -236,6 +238,16 @@ def test_retention_spares_unfinished_work_and_patients_under_treatment(listen, s
     (purged,) = (each for each in list_arrivals() if each.is_purged)
     assert (purged.state, purged.verdict) == (State.SENT, "in_distribution")
     assert b'"gone"' not in Ledger().path.read_bytes()
+
+
+def test_the_kept_sample_of_the_ledger_opens():
+    Ledger().folder.mkdir(parents=True)
+    shutil.copy(REPOSITORY / "tests/samples/ledger-v1.sqlite", Ledger().path)
+    (arrival,) = list_arrivals()
+    assert (arrival.state, arrival.identity.patient_id) == (State.SENDING, "P1")
+    with Ledger().reading() as ledger:
+        assert ledger.confirmed_images(arrival.id) == {"d-e.dcm": 1}
+        assert ledger.dispatches_for(arrival.identity)[0].review.mask_hashes == {1: "0"}
 
 
 def test_a_newer_or_damaged_ledger_is_named(listen):
