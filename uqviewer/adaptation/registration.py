@@ -21,7 +21,7 @@ from uqviewer.imaging.structures import Role, Structure
 
 # The first only saves work on a hopeless prior. The second lies between what strangers reach and
 # what one man's scans do: see docs/fractions.md.
-LEAST_RIGID_MATCH, LEAST_MATCH = 0.15, 0.6
+LEAST_RIGID_MATCH, LEAST_MATCH = 0.1, 0.6
 # The match is judged on fine detail, which the smooth field cannot fake.
 DETAIL_SPACING_MM, DETAIL_NEIGHBOURHOOD_MM, DETAIL_MARGIN_MM = 1.5, 2.0, 6.0
 MOST_DEGREES = 25.0

@@ -24,7 +24,7 @@ class Level:
     samples: int
 
 
-COARSE, FINE = Level(2.5, 7, 8, 1.5, 2500), Level(1.5, 4, 8, 0.7, 4000)
+COARSE, FINE = Level(2.5, 7, 8, 1.5, 2500), Level(1.5, 4, 14, 0.7, 5000)
 # The images are kept this far round the target, so that the neighbourhoods are whole.
 SURROUNDINGS_MM = 25
 # How far from where the model sees today's target the prior's is looked for.

@@ -1,7 +1,7 @@
 """Starting a review from its prior, and keeping the record of that true as the review goes on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from uqviewer.adaptation.prior import Prior, counterpart
@@ -11,11 +11,7 @@ from uqviewer.imaging.structures import Source, Structure
 from uqviewer.review.edits import Action
 from uqviewer.review.membership import adopt
 from uqviewer.review.record import ReviewRecord
-from uqviewer.review.store.store import Store
 from uqviewer.triage.findings.finding import Finding
-from uqviewer.workflows.prior_files import model_structures_of
-from uqviewer.workflows.result import Result
-from uqviewer.workflows.stored_priors import find_prior
 
 if TYPE_CHECKING:
     from uqviewer.adaptation.adaptation import Adaptation
@@ -75,17 +71,6 @@ def drawn_in(record: ReviewRecord) -> tuple[Structure, ...]:
     return tuple(each for each in record.review.state().start if each.is_of_model)
 
 
-def with_stored_prior(result: Result, store: Store) -> Result:
-    """For a scan that is contoured without a window. A patient without a prior stays as he is."""
-    prior = find_prior(store, result.scan)
-    if not isinstance(prior, Prior):
-        return result
-    from uqviewer.adaptation.adaptation import adapt
-
-    drawn = model_structures_of(result.prediction, result.site)
-    return replace(result, adaptation=adapt(prior, result.scan, drawn))
-
-
 class FractionStart:
     """It keeps `record.prior` and the prior's findings in step with the review."""
 
@@ -128,7 +113,7 @@ class FractionStart:
             # Nothing rests on the contours yet, so they follow the prior as it now stands.
             while record.review.can_undo:
                 record.review.undo()
-        self.proposal, self._steps = proposal, {}
+        self.proposal = proposal
         if not (proposal and proposal.adaptation):
             record.prior = proposal.use if proposal else None
         elif was_undone or not may_replace:

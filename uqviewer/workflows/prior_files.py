@@ -1,4 +1,4 @@
-"""Reading a prior from files, and letting the model look at it."""
+"""Priors for contouring without a window: from files, or from the review store."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,12 +16,15 @@ from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Prediction, Sampling
 from uqviewer.networks.settings import InputSettings, ModelSettings
+from uqviewer.review.store.store import Store
 from uqviewer.review.template import starting_set
 from uqviewer.selection.companions import load_scan
 from uqviewer.selection.suitability import ChoiceNeeded, choose_series
 from uqviewer.settings import Site
 from uqviewer.workflows.configuration import PathLike
 from uqviewer.workflows.importing import structures_in
+from uqviewer.workflows.result import Result
+from uqviewer.workflows.stored_priors import find_prior
 
 if TYPE_CHECKING:
     from uqviewer.inference.predictor import Predictor
@@ -62,6 +65,18 @@ def with_model_structures(prior: Prior, predictor: "Predictor", site: Site) -> P
             prediction = predictor.predict(prior.image, Sampling(PRIOR_PASSES))
             return replace(prior, model_structures=model_structures_of(prediction, site))
     return prior
+
+
+def with_stored_prior(result: Result, store: Store) -> Result:
+    """The result as it is if the patient has no prior that can be read."""
+    prior = find_prior(store, result.scan)
+    if not isinstance(prior, Prior):
+        return result
+    # SimpleITK is slow to import.
+    from uqviewer.adaptation.adaptation import adapt
+
+    drawn = model_structures_of(result.prediction, result.site)
+    return replace(result, adaptation=adapt(prior, result.scan, drawn))
 
 
 def model_structures_of(prediction: Prediction, site: Site) -> tuple[Structure, ...]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # A plane is sampled finely enough to keep the image's own detail, within these bounds.
 MOST_SAMPLES_PER_PIXEL, MOST_SAMPLES = 8, 400_000
+MATCHED_PERCENTILES = (2, 98)
 MOST_DEFORMED_VOXELS = 3_000_000
 
 
@@ -45,7 +46,7 @@ class SecondImage:
         self._box = carried_box(whole_box(grid.shape), to_scan, scan_grid.shape)
         if is_empty(self._box):
             raise UQViewerError(f"{title} shows no part of this scan; choose another image.")
-        self.title, self.voxels, self._scan_grid = title, voxels, scan_grid
+        self.title, self._scan_grid = title, scan_grid
         self._image = itk_image(voxels, grid)
         # How many of its own voxels lie along one step of the scan.
         self._samples = np.linalg.norm(np.linalg.inv(to_scan)[:3, :3], axis=0)
@@ -54,6 +55,23 @@ class SecondImage:
         is_sliced = max(grid.spacing_mm) > 2 * min(grid.spacing_mm)
         #: For thick sagittal or coronal slices, the one view in which they are sharp.
         self.only_axis = axis if is_sliced and axis != TRANSVERSE else None
+
+    def gain_and_offset(self, scan: Scan) -> tuple[float, float]:
+        """What takes the scan's values to its own, so that one window and level suit both."""
+        from uqviewer.imaging.reslicing import reslice_image, voxels_of
+
+        box = tuple(slice(s.start, s.stop, (s.stop - s.start) // 40 + 1) for s in self._box)
+        own = scan.voxels[box]
+        steps = np.diag([*(side.step for side in box), 1])
+        grid = Grid.from_affine(own.shape, box_grid(scan.grid, self._box).affine @ steps)
+        other = voxels_of(reslice_image(self._image, grid, outside=np.nan))
+        if not (shared := np.isfinite(other)).any():
+            return 1.0, 0.0
+        (low, high), (darkest, brightest) = (
+            np.percentile(each[shared], MATCHED_PERCENTILES) for each in (own, other)
+        )
+        gain = (brightest - darkest or 1) / (high - low or 1)
+        return float(gain), float(darkest - gain * low)
 
     def cut(self, plane: Plane) -> Cut | None:
         from uqviewer.imaging.reslicing import reslice_image, voxels_of

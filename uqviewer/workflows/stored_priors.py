@@ -9,7 +9,6 @@ import numpy as np
 from uqviewer.adaptation.prior import Prior
 from uqviewer.adaptation.prior_use import Method, PriorUse
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.study import open_study
 from uqviewer.imaging.boxes import bounding_box
 from uqviewer.imaging.masks import label_map
 from uqviewer.imaging.scan import Scan
@@ -54,6 +53,9 @@ def _with_image(store: Store, stored: StoredPrior) -> Prior | None:
 
 def _scan_from_files(store: Store, stored: StoredPrior) -> Scan | None:
     """The first version of the store kept no image."""
+    # The file readers would slow the window's start.
+    from uqviewer.formats.study import open_study
+
     if (summary := stored.summary) and summary.source:
         with suppress(UQViewerError):
             scan = open_study(summary.source).find(summary.series_id).load()

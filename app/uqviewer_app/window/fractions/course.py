@@ -3,10 +3,11 @@
 import html
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import groupby
 
 import pyqtgraph as pg
 from PySide6.QtCore import QObject, Qt
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from uqviewer.imaging.structures import Role
@@ -129,6 +130,9 @@ def _plot(
         ("Shift from the prior (mm)", SHIFT_COLOURS, shifts),
     ):
         plot = widget.addPlot(enableMenu=False)
+        if background:
+            # Colours that suit a dark screen are faint on paper.
+            colours = {name: QColor(each).darker(135).name() for name, each in colours.items()}
         plot.setTitle(title, color=ink)
         _draw(plot, points, colours, values, ink)
     return widget  # type: ignore[no-any-return]
@@ -142,12 +146,18 @@ def _draw(
     ink: str,
 ) -> None:
     legend, seen = plot.addLegend(offset=(4, 1), labelTextColor=ink, colCount=3), [0.0]
+    # Scans of one day stand side by side.
+    places = {
+        id(point): fraction + 0.15 * min(n, 4)
+        for fraction, day in groupby(points, lambda point: point.fraction)
+        for n, point in enumerate(day)
+    }
     for name, colour in colours.items():
         own = [
             (point, each[name]) for point, each in zip(points, values, strict=True) if name in each
         ]
         line = plot.plot(
-            [point.fraction for point, _ in own],
+            [places[id(point)] for point, _ in own],
             [value for _, value in own],
             pen=pg.mkPen(colour, width=2),
             symbol="o",
@@ -161,7 +171,8 @@ def _draw(
     # The room above the lines is for the legend.
     span = max(max(seen) - min(seen), 1.0)
     plot.setRange(
-        xRange=(fractions[0] - 0.3, fractions[-1] + 0.3), yRange=(min(seen), max(seen) + 0.3 * span)
+        xRange=(fractions[0] - 0.3, max(places.values()) + 0.3),
+        yRange=(min(seen), max(seen) + 0.3 * span),
     )
     plot.getAxis("bottom").setTicks([[(n, str(n)) for n in fractions[:: len(fractions) // 12 + 1]]])
     for side in ("left", "bottom"):

@@ -7,7 +7,6 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QFileDialog
 
-from uqviewer.workflows.prior_files import read_prior
 from uqviewer.workflows.stored_priors import pin_prior, pin_review
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.browse import browse
@@ -41,6 +40,9 @@ class Pinning(QObject):
         browse(window, title, file, ask_for_contours)
 
     def pin_files(self, image: Path, contours: Path) -> None:
+        # The file readers would slow the window's start.
+        from uqviewer.workflows.prior_files import read_prior
+
         session = self._session
         if record := session.record:
             read = partial(read_prior, image, contours, session.model.settings, record.site)

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QGridLayout, QScrollArea, QSizePolicy, QWidget
 
 from uqviewer.adaptation.prior import counterpart
 from uqviewer.adaptation.prior_use import Method, PriorUse
@@ -96,9 +96,7 @@ class PriorPanel(QScrollArea):
 
         def button(command_id: str) -> QWidget:
             made = action_button(actions[command_id], "push", Qt.ToolButtonStyle.ToolButtonTextOnly)
-            made.setSizePolicy(
-                self.sizePolicy().horizontalPolicy(), made.sizePolicy().verticalPolicy()
-            )
+            made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             return made
 
         self.account, self._start = plain_label(wrap=True), button("prior.start")
@@ -158,10 +156,14 @@ class PriorPanel(QScrollArea):
                 for method in adaptation.choices(id):
                     choice.addItem(METHOD_TITLES[method], method.value)
                 choice.setCurrentIndex(choice.findData(str(use.methods.get(member.name))))
+                choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
                 choice.setEnabled(present.id not in review.protected)
                 choice.activated.connect(partial(self._choose, id, choice))
                 lines.append((present.name, choice))
-        lines += [(name, plain_label(text, "figures")) for name, text in match_facts(use).items()]
+        lines += [
+            (name, plain_label(text, "figures", wrap=True))
+            for name, text in match_facts(use).items()
+        ]
         for line, (name, widget) in enumerate(lines):
             self._table.addWidget(label := plain_label(name, "small"), line, 0)
             label.setMaximumWidth(110)

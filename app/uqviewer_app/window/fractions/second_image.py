@@ -10,11 +10,12 @@ from PySide6.QtGui import QImage, QPainter, QPaintEvent, QTransform
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from uqviewer.imaging.planes import PLANE_NAMES, Plane
+from uqviewer.imaging.scan import Scan
 from uqviewer.workflows.second_images import SecondImage
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.layers.contours import ContourLayer
 from uqviewer_app.window.layers.layer import Drawing, Layer
-from uqviewer_app.window.session import Session, usual_levels
+from uqviewer_app.window.session import Session
 from uqviewer_app.window.views import drawing
 from uqviewer_app.window.views.captions import MARGIN, MUTED, Align, write
 from uqviewer_app.window.views.viewer import Viewer
@@ -40,17 +41,18 @@ class SecondImageLayer(Layer):
         self._session = session
         self.image: SecondImage | None = None
         self.mode, self.opacity = Mode.BLEND, 0.5
-        self._levels = 0.0, 1.0
+        self._gain, self._offset = 1.0, 0.0
         self.job = LatestJob(self)
         self.job.failed.connect(partial(session.refuse, "Cannot show that image"))
         session.scan_changed.connect(self.close)
 
     def open(self, read: Callable[[], SecondImage]) -> None:
-        def work() -> tuple[SecondImage, tuple[float, float]]:
+        def work(scan: Scan) -> tuple[SecondImage, tuple[float, float]]:
             image = read()
-            return image, usual_levels(image.voxels[np.isfinite(image.voxels)])
+            return image, image.gain_and_offset(scan)
 
-        self.job.start(work, lambda found: self._show(*found))
+        if scan := self._session.scan:
+            self.job.start(partial(work, scan), lambda found: self._show(*found))
 
     def close(self) -> None:
         self.job.abandon()
@@ -66,7 +68,7 @@ class SecondImageLayer(Layer):
         self.changed.emit()
 
     def state(self, plane: Plane) -> object:
-        return self.image and (self.image, self.mode, self.opacity)
+        return self.image and (self.image, self.mode, self.opacity, self._session.view.levels)
 
     def draw(self, plane: Plane) -> Drawing:
         image = self.image
@@ -80,7 +82,7 @@ class SecondImageLayer(Layer):
         scan, cut = self._session.scan, self.image.cut(plane) if self.image else None
         if not (scan and cut):
             return Drawing()
-        low, high = self._levels
+        low, high = (level * self._gain + self._offset for level in self._session.view.levels)
         scaled = ((cut.values - low) * (255 / (high - low))).clip(1, 255)
         indices = np.nan_to_num(scaled, copy=False).astype(np.uint8)
         corner = [side.start for side in cut.box]
@@ -106,9 +108,9 @@ class SecondImageLayer(Layer):
             ]
         )
 
-    def _show(self, image: SecondImage, levels: tuple[float, float]) -> None:
+    def _show(self, image: SecondImage, scale: tuple[float, float]) -> None:
         is_new = not self.image or self.image.title != image.title
-        self.image, self._levels = image, levels
+        self.image, (self._gain, self._offset) = image, scale
         if is_new and image.only_axis is not None:
             # It is the better picture in that plane, so it takes the scan's place there.
             self.mode, self.opacity = Mode.BLEND, 1.0
@@ -142,8 +144,8 @@ class BesideView(QWidget):
             painter.fillRect(self.rect(), Qt.GlobalColor.black)
             if not (image and large.camera):
                 return
-            if self._drawn[0] != (image, large.plane):
-                self._drawn = (image, large.plane), self._layer.picture(large.plane, Mode.BESIDE)
+            if self._drawn[0] != (state := (image, large.plane, large.session.view.levels)):
+                self._drawn = state, self._layer.picture(large.plane, Mode.BESIDE)
             to_device = large.to_device()
             for mark in self._drawn[1].marks:
                 mark(painter, to_device)
