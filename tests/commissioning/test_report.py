@@ -20,7 +20,7 @@ from uqviewer.commissioning.report.sections import SECTIONS, facts
 from uqviewer.commissioning.summaries import Evaluation
 from uqviewer.commissioning.tuning import Slices
 from uqviewer.criteria import Acceptance
-from uqviewer.imaging.agreement import surface_dice
+from uqviewer.imaging.agreement import surface_dice, surface_metrics
 from uqviewer.inference.prediction import Maps
 from uqviewer.inference.predictor import Predictor
 from uqviewer.networks.folder import open_model
@@ -214,6 +214,15 @@ def test_mean_entropy_of_a_real_scan_on_another_grid_than_the_networks():
 def test_a_shift_of_just_the_tolerance_is_within_it_whatever_the_headers_rounding():
     assert surface_dice(ball((0, 2, 0)), ball(), (2, 0.50000006, 1), 2) == 1
     assert surface_dice(ball((0, 2.5, 0)), ball(), (2, 0.5, 1), 2) < 1
+
+
+@pytest.mark.real_data
+def test_the_record_and_the_report_agree_on_a_shift_of_2_mm_on_a_real_grid():
+    grid = api.open_scan(DICOM / "prostatex_0000" / "dicom", series=4).grid
+    for axis in (1, 2):
+        shifted = np.roll(ball(), round(2 / grid.spacing_mm[axis]), axis)
+        assert surface_dice(shifted, ball(), grid.spacing_mm) == 1
+        assert surface_metrics(shifted, ball(), grid.spacing_mm)["surface_dice"] == 1
 
 
 def test_an_evaluation_of_format_1_opens_and_is_reported():
