@@ -22,6 +22,8 @@ GRID = make_grid((14, 48, 40), (3, 1.5, 1.5))
 CENTRES_MM = np.array([(14, 28, 30), (33, 18, 30), (16, 54, 30)])
 RADII_MM = np.array([(9, 12, 14), (7, 12, 16), (12, 8, 8)])
 PATIENTS = 10
+#: The drawn scans have its three structures.
+MODEL = "prostate-t2"
 
 
 def draw(seed):
@@ -53,7 +55,7 @@ class BrightnessReader:
 
     def __init__(self, model, device):
         self.settings = model.settings
-        self.feature_count = open_profile(open_model()).known_features.size
+        self.feature_count = open_profile(open_model(MODEL)).known_features.size
 
     def predict(self, scan, sampling):
         BrightnessReader.runs += 1
@@ -72,8 +74,19 @@ class BrightnessReader:
         )
 
 
+@pytest.fixture(scope="session")
+def model():
+    return open_model(MODEL)
+
+
+@pytest.fixture(scope="session")
+def profile(model):
+    return open_profile(model)
+
+
 @pytest.fixture
 def reader(monkeypatch):
+    monkeypatch.setattr("uqviewer.workflows.configuration.DEFAULT_MODEL", MODEL)
     monkeypatch.setattr("uqviewer.inference.predictor.Predictor", BrightnessReader)
     monkeypatch.setattr(BrightnessReader, "runs", 0)
     return BrightnessReader

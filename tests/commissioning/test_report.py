@@ -141,7 +141,7 @@ def test_a_comparison_is_paired_by_patient(evaluation, profile):
 
 def test_a_second_model_is_run_and_its_tables_go_with_the_next_report(cohort, tmp_path, reader):
     command = ("evaluate", cohort(2), "--out", tmp_path / "out", "--overwrite")
-    folder = shutil.copytree(open_model().folder, tmp_path / "other")
+    folder = shutil.copytree(open_model("prostate-t2").folder, tmp_path / "other")
     open_model(folder).settings.changed(name="other").write(folder / "model.json")
     assert (run(*command, "--compare-model", folder), reader.runs) == (0, 4)
     assert rows_of(tmp_path / "out" / "paired_accuracy.csv")[0]["Difference"] == "0"
@@ -237,7 +237,10 @@ def test_an_evaluation_of_format_1_opens_and_is_reported():
 def test_calibrate_sets_each_target_and_prints_old_beside_new(cohort, tmp_path, profile, capsys):
     options = ("--catch", "50", "--catch", "ctv=100", "--catch-pixels", "20")
     assert run("calibrate", cohort(3, "validation"), "--out", tmp_path / "p.json", *options) == 0
-    said, new = capsys.readouterr().out, open_profile(open_model(), tmp_path / "p.json")
+    said, new = (
+        capsys.readouterr().out,
+        open_profile(open_model("prostate-t2"), tmp_path / "p.json"),
+    )
     old_ctv, new_ctv = (each.structures["CTV"].slice_threshold for each in (profile, new))
     assert f"| structures.CTV.slice_threshold | {old_ctv:g} | {new_ctv:g} |" in said
     assert "CTV: To catch 100%" in said
