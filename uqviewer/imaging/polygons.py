@@ -15,8 +15,21 @@ def outlines(mask: Mask) -> list[Array]:
     if not len(rows):
         return []
     # The border closes outlines that touch the image's edge.
-    box = np.pad(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
-    lines = contourpy.contour_generator(z=box, line_type="Separate").lines(0.5)
+    box = np.zeros((rows[-1] - rows[0] + 3, columns[-1] - columns[0] + 3))
+    box[1:-1, 1:-1] = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    down, across = np.indices(box.shape, float)
+    # contour_generator's checks of its input take twice as long as the tracing does.
+    lines = contourpy.SerialContourGenerator(
+        across,
+        down,
+        box,
+        None,  # type: ignore[arg-type]
+        corner_mask=False,
+        line_type=contourpy.LineType.Separate,
+        fill_type=contourpy.FillType.OuterOffset,
+        quad_as_tri=False,
+        z_interp=contourpy.ZInterp.Linear,
+    ).lines(0.5)
     corner = np.array([rows[0] - 1, columns[0] - 1])
     return [np.asarray(line)[:, ::-1] + corner for line in lines]
 

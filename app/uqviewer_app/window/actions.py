@@ -29,6 +29,7 @@ class Actions(QObject):
         }
         self._commands: dict[str, Command] = {}
         self._actions: dict[str, QAction] = {}
+        self._states: dict[str, tuple[bool, bool]] = {}
 
     def __getitem__(self, command_id: str) -> QAction:
         return self._actions[command_id]
@@ -70,16 +71,19 @@ class Actions(QObject):
     def refresh(self) -> None:
         """Ask each command whether it is enabled and ticked."""
         for command in self._commands.values():
-            action = self[command.id]
-            action.setEnabled(bool(command.enabled()))
-            if command.checked:
-                action.setChecked(command.checked())
+            state = bool(command.enabled()), bool(command.checked and command.checked())
+            # This runs at every turn of the wheel, and calls into Qt are the slow part.
+            if state != self._states.get(command.id):
+                self._states[command.id] = state
+                self[command.id].setEnabled(state[0])
+                self[command.id].setChecked(state[1])
 
     def _make_action(self, command: Command, menu: QMenu) -> QAction:
         if command.id in self._commands:
             raise ValueError(f"two commands have the id {command.id}")
         action = QAction(literal(command.text), menu)
         self._commands[command.id], self._actions[command.id] = command, action
+        self._states.pop(command.id, None)
         action.setObjectName(command.id)
         action.setShortcuts([QKeySequence(key) for key in command.keys])
         action.setAutoRepeat(command.repeats)
@@ -95,8 +99,9 @@ class Actions(QObject):
         return action
 
     def _run(self, command: Command) -> None:
+        # Qt has ticked or unticked the action, whatever the command makes of it.
+        self._states.pop(command.id, None)
         command.run()
-        # Choosing what is already chosen changes no state, yet Qt has unticked the action.
         self.refresh()
 
 

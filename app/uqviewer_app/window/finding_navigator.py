@@ -16,6 +16,8 @@ from uqviewer_app.window.state import Run
 # A slice counts as seen once it has stayed on screen this long for each millimetre of its
 # thickness, within these limits. A key that is held down passes it sooner.
 LOOK_MS_PER_MM, LOOK_RANGE_MS = 80, (100, 250)
+# Other contours take a few frames to work out, so they wait until scrolling has paused.
+CHOICES_AFTER_MS = 300
 # A finding cannot be accepted sooner than this after it came up, or after the last try.
 ACCEPT_AFTER_SECONDS = 0.2
 
@@ -50,6 +52,8 @@ class FindingNavigator(QObject):
         self._followed: tuple[object, ...] = ()
         self._looking = QTimer(self, singleShot=True)
         self._looking.timeout.connect(self._mark_seen)
+        self._pausing = QTimer(self, singleShot=True, interval=CHOICES_AFTER_MS)
+        self._pausing.timeout.connect(self._offer_choices)
         session.scan_changed.connect(self._forget)
         session.review_changed.connect(self._refresh)
         session.run_changed.connect(self._follow)
@@ -235,6 +239,7 @@ class FindingNavigator(QObject):
             shortest, longest = LOOK_RANGE_MS
             look_ms = round(LOOK_MS_PER_MM * session.scan.grid.spacing_mm[0])
             self._looking.start(min(max(look_ms, shortest), longest))
+            self._pausing.start()
 
     def _hold(self, finding: Finding | None, announce: Callable[[], None] = lambda: None) -> None:
         if finding is not self.current:
@@ -250,9 +255,8 @@ class FindingNavigator(QObject):
         return review and finding and (finding.key, review.mask(finding.label), review.protected)
 
     def _offer_choices(self) -> None:
-        """They take a few frames to work out, so they wait until scrolling has paused."""
         record, state = self._session.record, self._choices_state()
-        if record and self.current and state != self._choices_are_for:
+        if record and self.current and not self._session.gesture and state != self._choices_are_for:
             self._choices_are_for = state
             if self.current.label not in record.review.protected:
                 self.choices = alternatives(record.review, record.prediction, self.current)
@@ -266,4 +270,3 @@ class FindingNavigator(QObject):
         if is_in_sight and record.finding_queue.seen.mark(session.view.slice_index):
             session.autosave.save_soon()
             self._refresh()
-        self._offer_choices()

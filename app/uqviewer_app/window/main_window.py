@@ -116,9 +116,11 @@ class MainWindow(QMainWindow):
         session.model_changed.connect(self._show_model)
         for signal in (session.run_changed, session.autosave.changed, session.scan_changed):
             signal.connect(self._show_status)
-        for signal in (session.display_changed, session.run_changed, self.navigator.moved):
+        for signal in (
+            *(session.display_changed, session.run_changed, self.navigator.moved),
+            *(self.editor.began, self.files.reception.changed),
+        ):
             signal.connect(self.commands.refresh)
-        self.editor.began.connect(self.commands.refresh)
         self._show_page()
         self.resize(QSize(1600, 1000).boundedTo(self.screen().availableSize()))
 

@@ -30,7 +30,8 @@ class BandLayer(Layer):
         if not (review and session.prediction and session.view.overlay is Overlay.BAND):
             return None
         shown = session.shown_label, session.view.opacity, set(review.hidden)
-        return session.prediction, dict(review.versions), shown, self._bands()
+        profile = session.record.default_profile if session.record else None
+        return session.prediction, profile, dict(review.versions), shown
 
     def draw(self, plane: Plane) -> Drawing:
         review, bands = self._session.review, self._bands()

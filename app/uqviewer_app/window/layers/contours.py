@@ -10,7 +10,7 @@ from uqviewer_app.window.layers.layer import Drawing, Layer
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.views.drawing import DASHED, Outline, cut_path, mask_path
 
-CHOSEN_WIDTH, OTHER_WIDTH = 1.9, 1.2
+CHOSEN_WIDTH, MODEL_WIDTH = 1.9, 1.3
 
 
 class ContourLayer(Layer):
@@ -40,7 +40,7 @@ class ContourLayer(Layer):
                 Outline(
                     self._path(review, each, plane),
                     each.colour,
-                    CHOSEN_WIDTH if each.id == chosen else OTHER_WIDTH,
+                    CHOSEN_WIDTH if each.id == chosen else MODEL_WIDTH if each.is_of_model else 1,
                 )
                 for each in shown
             ]

@@ -18,12 +18,16 @@ class Camera:
         self._whole = rect_of(tuple(slice(0, size) for size in grid.shape), axis)
         self._field = self._whole
         self._core: QRectF | None = None
+        self._known: tuple[object, QTransform] = None, QTransform()
         #: Whether the user has zoomed, panned or drawn, so that the picture should stay put.
         self.is_placed = False
 
     def to_device(self, room: QRectF) -> QTransform:
-        field = self._filling(self._core, room) if self._core else self._field
-        return fitted(field, self._grid, self._axis, room)
+        state = QRectF(room), QRectF(self._field), self._core
+        if state != self._known[0]:
+            field = self._filling(self._core, room) if self._core else self._field
+            self._known = state, fitted(field, self._grid, self._axis, room)
+        return self._known[1]
 
     def frame_scan(self) -> None:
         self._field, self._core = self._whole, None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from uqviewer.imaging.planes import PLANE_NAMES, TRANSVERSE, Plane, Point
@@ -40,6 +40,7 @@ class PlaneView(QWidget):
         self.camera: Camera | None = None
         self._drawn: dict[Layer, tuple[object, Drawing]] = {}
         self._picture, self._pictured = QImage(), list[object]()
+        self._scene: tuple[object, QPixmap] = None, QPixmap()
         self._followed: object = None
         self._cuts: list[QLineF] = []
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -109,12 +110,14 @@ class PlaneView(QWidget):
                 return
             drawings = [self.drawing_of(layer) for layer in self._shown_layers()]
             to_device = self.to_device()
-            drawing.draw_picture(painter, to_device, self._compose(scan, drawings))
+            picture = self._compose(scan, drawings)
+            if self.is_large:
+                _draw_scene(painter, to_device, picture, drawings)
+            else:
+                painter.drawPixmap(0, 0, self._kept_scene(picture, drawings))
             self._draw_cuts(painter)
-            for each in drawings:
-                drawing.draw_outlines(painter, to_device, each.outlines)
-                for mark in each.marks:
-                    mark(painter, to_device)
+            for mark in (mark for each in drawings for mark in each.marks):
+                mark(painter, to_device)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._write_captions(painter, scan, drawings)
 
@@ -131,6 +134,19 @@ class PlaneView(QWidget):
                 drawing.lay_tint(self._picture, tint)
         return self._picture
 
+    def _kept_scene(self, picture: QImage, drawings: list[Drawing]) -> QPixmap:
+        """A small view is repainted at each change of slice, although only a line has moved."""
+        density, outlines = self.devicePixelRatioF(), [each.outlines for each in drawings]
+        state = picture.cacheKey(), outlines, self.to_device(), self.size(), density
+        if state != self._scene[0]:
+            scene = QPixmap(self.size() * density)
+            scene.setDevicePixelRatio(density)
+            scene.fill(Qt.GlobalColor.black)
+            with QPainter(scene) as painter:
+                _draw_scene(painter, self.to_device(), picture, drawings)
+            self._scene = state, scene
+        return self._scene[1]
+
     def _cut_lines(self) -> list[QLineF]:
         """Where the two other views cut this one: the level line, and then the upright one."""
         view = self.session.view
@@ -141,6 +157,7 @@ class PlaneView(QWidget):
 
     def _draw_cuts(self, painter: QPainter) -> None:
         self._cuts = self._cut_lines()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for axis, line in zip(self.plane.pair(range(3)), self._cuts, strict=False):
             if self.is_large:
                 painter.setPen(QPen(QColor(TEXT), 2))
@@ -182,6 +199,13 @@ class PlaneView(QWidget):
         self.camera = Camera(scan.grid, self.axis) if scan else None
         self._drawn, self._pictured = {}, []
         self.update()
+
+
+def _draw_scene(
+    painter: QPainter, to_device: QTransform, picture: QImage, drawings: list[Drawing]
+) -> None:
+    drawing.draw_picture(painter, to_device, picture)
+    drawing.draw_outlines(painter, to_device, (line for each in drawings for line in each.outlines))
 
 
 def _levels_text(low: float, high: float) -> str:
