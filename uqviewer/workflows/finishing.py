@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from uqviewer.errors import UQViewerError, os_reason
-from uqviewer.exchange.ledger import Dispatch, Ledger
+from uqviewer.exchange.ledger import Dispatch, Ledger, ReviewedContours
 from uqviewer.exchange.outbox import Outbox
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import require_room, staged
@@ -68,14 +68,11 @@ def file_and_send(
         (scratch / RECORD_NAME).write_bytes(record_pdf)
     if not destination:
         return Filed(folder, None, notes)
-    files, hashes = (
-        [folder / Format.RTSTRUCT.file_name],
-        {s.id: s.mask.sha256 for s in export.structures},
-    )
+    hashes = {each.id: each.mask.sha256 for each in export.structures}
+    contours = ReviewedContours(key=review.record.key, mask_hashes=hashes, is_approved=True)
+    files = [folder / Format.RTSTRUCT.file_name]
     try:
-        dispatch = Outbox().add(
-            files, export.scan.identity, destination, site, review.record.key, hashes
-        )
+        dispatch = Outbox().add(files, export.scan.identity, destination, site, contours)
     except UQViewerError as error:
         return Filed(folder, None, [f"The contours were NOT SENT. {error}", *notes])
     return Filed(folder, dispatch, notes)
