@@ -5,23 +5,28 @@ import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import pydicom
 import pytest
 
 from tests.support.data import REPOSITORY
 from tests.support.network import free_port, needs_dcmtk, storescp
-from tests.support.service import VOXELS, wait_for
+from tests.support.service import MODEL, VOXELS, stand_in_segment, wait_for
 from tests.support.soak import soak
+from uqviewer import api
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange import retention
 from uqviewer.exchange.courier import Attempted
 from uqviewer.exchange.ledger import Ledger, State, list_arrivals
 from uqviewer.exchange.outbox import Outbox
+from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.access import SHARED_FOLDER
+from uqviewer.review.store.store import Store
 from uqviewer.triage.verdict import Level
 from uqviewer.workflows import arrivals
 from uqviewer.workflows.arrival_progress import Contoured, SetAside
+from uqviewer.workflows.result import Result
 from uqviewer_app.cli import main
 
 pytestmark = needs_dcmtk
@@ -279,3 +284,22 @@ def test_in_a_shared_data_folder_the_group_can_do_all_of_it(listen, series, dest
     for path in data.rglob("*"):
         needed = 0o070 if path.is_dir() else 0o040 if path.suffix == ".dcm" else 0o060
         assert path.stat().st_mode & needed == needed, path
+
+
+def test_the_stored_prior_is_used_and_can_hold_the_result(listen, series, destination, monkeypatch):
+    earlier = series(VOXELS + 1, SeriesInstanceUID="1.2.8", SeriesDate="20240130")
+    planned = stand_in_segment(api.Segmenter(MODEL), api.open_scan(earlier[0].parent))
+    prediction, profile = planned.prediction, planned.assessment.profile
+    record = ReviewRecord(planned.scan, prediction.model.structures, profile)
+    with closing(Store().writer()) as writer:
+        writer.open(record, record.key)
+        record.take_prediction(prediction, profile)
+        record.approve(list(record.review.structures), "A Reviewer", "It is made up.")
+        writer.save(record.snapshot())
+    on_target = [SimpleNamespace(label=1, text="The CTV has shrunk.")]
+    monkeypatch.setattr(Result, "prior_findings", on_target)
+    service = listen(to=destination)
+    service.bring(series()).release()
+    arrival = becomes(State.HELD)
+    assert "prior and today's scan disagree on CTV" in arrival.reason
+    assert "prior" in json.loads((arrival.result_folder / "result.json").read_text())

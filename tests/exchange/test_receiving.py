@@ -13,10 +13,10 @@ from pydicom import uid
 from tests.support.data import make_grid
 from tests.support.dicom import write_series, write_structure_set
 from tests.support.network import dcmtk, needs_dcmtk, storescu
-from tests.support.service import GRID, VOXELS
+from tests.support.service import GRID, VOXELS, wait_for
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange import receiving
-from uqviewer.exchange.ledger import Ledger, State, received_files
+from uqviewer.exchange.ledger import Ledger, State, list_arrivals, received_files
 from uqviewer.imaging.patient import Patient
 from uqviewer.workflows.arrival_progress import Contoured, SetAside
 
@@ -145,8 +145,7 @@ def test_doses_and_structure_sets_are_kept_for_their_patient(listen, series, tmp
     service = listen()
     for path in (*doses, structures):
         assert storescu(service.port, "-R", "--abort", path).returncode == 0
-    while service.next(SetAside).arrival.modality != "RTSTRUCT":
-        pass
+    wait_for(lambda: [each.state for each in list_arrivals()] == [State.KEPT] * 2)
     patient = Patient("p-01", "Test Patient")
     for modality, sent in (("RTDOSE", doses), ("RTSTRUCT", [structures])):
         assert {pydicom.dcmread(p).SOPInstanceUID for p in received_files(patient, modality)} == {

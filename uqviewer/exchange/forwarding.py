@@ -1,22 +1,26 @@
 """Whether a result may go on to a destination before anybody has reviewed it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from uqviewer.exchange.ledger import Arrival, Dispatch, State, Transaction
 from uqviewer.exchange.outbox import record
 from uqviewer.inference.prediction import Prediction
 from uqviewer.network_settings import Destination
 from uqviewer.triage.evidence import gather
+from uqviewer.triage.findings.finding import Finding
 from uqviewer.triage.verdict import Level, Verdict
 
 
-def objection_to(prediction: Prediction, verdict: Verdict) -> str:
+def objection_to(prediction: Prediction, verdict: Verdict, against_prior: Sequence[Finding]) -> str:
     """Why a result must not be sent on unreviewed, or ""."""
     name, target = next(iter(gather(prediction).structures.items()))
     if target.edges:
         return f"{name} reaches the edge of the image, as when a series lacks slices"
     if verdict.level is Level.OUT_OF_DISTRIBUTION:
         return "the scan is out of distribution"
+    names = dict(enumerate((each.name for each in prediction.model.structures), start=1))
+    if any(names.get(finding.label) == name for finding in against_prior):
+        return f"the patient's prior and today's scan disagree on {name}"
     return ""
 
 

@@ -20,6 +20,7 @@ from uqviewer.review.store.store import Store
 from uqviewer.triage.assessment import assess
 from uqviewer.workflows.arrival_progress import Outcome
 from uqviewer.workflows.configuration import Configuration
+from uqviewer.workflows.prior_files import with_stored_prior
 from uqviewer.workflows.result import SUMMARY_FILE, Result
 
 
@@ -82,7 +83,7 @@ class ResultFolders:
         return all((folder / name).exists() for name in (SUMMARY_FILE, *self.dicom_names))
 
     def contour(self, arrival: Arrival, scan: Scan, check: Callable[[], None]) -> Outcome:
-        result = self._segment(scan)
+        result = with_stored_prior(self._segment(scan), Store())
         check()
         # Folder names reach the log, so they name no patient.
         stem = f"{arrival.study_folder.name[:8]}-series-{safe_name(scan.identity.series_id)}"

@@ -40,8 +40,8 @@ REST_AFTER_SECONDS = 120
 PURGE_EVERY_SECONDS = 3600
 #: A series that takes the receiver down with it must not do so for ever.
 MAX_ATTEMPTS = 5
-#: Site settings that have no bearing on what a result holds.
-NOT_IN_RESULTS = {"ae_title", "receive", "destinations", "tls", "acceptance", "model", "profile"}
+#: The site settings that decide what a result holds, beside its model and profile.
+IN_RESULTS = {"structures", "template", "derived"}
 
 
 class ArrivalService:
@@ -134,8 +134,9 @@ class ArrivalService:
         to = f" Results go to {self._destination.title}." if self._destination else ""
         self._log(Notice(f"Started as {self.receiver.title}{tls}.{to}"))
         self._log(Notice(f"{configuration.provenance.text}."))
-        for structure in configuration.model.settings.structures:
-            if remark := tg263_remark(self.site.style(structure.name).name or structure.name):
+        of_model = [structure.name for structure in configuration.model.settings.structures]
+        for name in (*of_model, *self.site.template, *self.site.derived):
+            if remark := tg263_remark(self.site.style(name).name or name):
                 self._log(Notice(remark))
 
     def _work(self, until: Callable[[], bool]) -> None:
@@ -225,13 +226,14 @@ class ArrivalService:
         if key != arrival.result_key or not contourer.has_result(arrival):
             outcome = contourer.contour(arrival, scan, check)
             verdict = outcome.assessment.verdict
+            against_prior = outcome.result.prior_findings if outcome.result else []
             result = {
                 "scan_key": scan.ref.key,
                 "result_key": key,
                 "result_folder": outcome.folder,
                 "model": settings.name,
                 "verdict": verdict.level.value,
-                "objection": objection_to(outcome.prediction, verdict),
+                "objection": objection_to(outcome.prediction, verdict, against_prior),
             }
             # Even if more files have just come, a duplicate must find the result that was kept.
             with self.ledger.writing() as ledger:
@@ -302,6 +304,6 @@ def _result_key(scan: Scan, contourer: Contourer) -> str:
         [each.ref.key for each in (scan, *scan.companions)],
         [image.instance_uid for image in scan.dicom.images] if scan.dicom else [],
         configuration.provenance.model_dump(exclude={"software_version"}),
-        configuration.site.model_dump_json(exclude=NOT_IN_RESULTS, exclude_defaults=True),
+        configuration.site.model_dump_json(include=IN_RESULTS, exclude_defaults=True),
         (contourer.sampling.passes, contourer.sampling.seed),
     )

@@ -72,8 +72,8 @@ class SendSheet(Sheet):
         places.setStretch(0, 1)
         form.addRow(plain_label("To", "muted"), places)
         form.addRow(plain_label("As", "muted"), self.kind)
-        title = plain_label("Send the contours", "title")
-        self.fill(title, form, self.outcome, row(self.stop, None), verb=self.verb)
+        heading = plain_label("Send the contours", "title")
+        self.fill(heading, form, self.outcome, row(self.stop, None), verb=self.verb)
         self._take_site(site)
 
     def reject(self) -> None:
