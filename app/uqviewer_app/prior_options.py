@@ -19,7 +19,7 @@ def add_prior(command: ArgumentParser) -> None:
         "--prior-contours",
         type=Path,
         metavar="FILE",
-        help="its approved contours: RTSTRUCT, SEG, a label map or a folder of masks",
+        help="its approved contours: RTSTRUCT, SEG, a label map, a folder of masks or a result",
     )
     group.add_argument("--prior-series", metavar="N", help="its series, if the study has several")
     group.add_argument(

@@ -97,6 +97,14 @@ def test_a_new_disagreement_is_a_finding_until_it_is_mended_and_a_blend_follows_
     assert (blend.structures[1].mask & edit).count > 0.9 * edit.count
 
 
+def test_contours_that_do_not_fit_the_priors_own_image_are_a_finding(course):
+    target, *others = course.prior.structures
+    astray = BoxedMask.of(np.roll(target.mask.whole(course.prior.grid.shape), 35, axis=2))
+    prior = replace(course.prior, structures=(replace(target, mask=astray), *others))
+    found = findings_of(replace(course.adaptation, prior=prior))
+    assert any("may belong to another scan" in each.text for each in found)
+
+
 def test_a_volume_that_jumps_is_a_finding(course):
     made, grid = course.adaptation.structures, course.today.grid
     swollen = made[1].mask | ball(grid, Placed(made[1].mask, grid).centre_mm, 24)

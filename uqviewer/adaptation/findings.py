@@ -20,6 +20,7 @@ from uqviewer.triage.findings.finding import Finding, Kind, failed_check
 
 LEAST_DISAGREEMENT_ML = {Role.TARGET: 0.4, Role.ORGAN: 1.5, Role.OTHER: 1.5}
 LISTED_DISAGREEMENTS = 3
+LEAST_DICE_ON_PRIOR = 0.5
 # The ratio of today's volume to the prior's, or its inverse, beyond which it is a jump. A prostate
 # swells by up to about a tenth under treatment, and a bladder can well fill by half.
 LARGEST_VOLUME_RATIO = {Role.TARGET: 1.15, Role.ORGAN: 1.75, Role.OTHER: 1.75}
@@ -67,6 +68,7 @@ class PriorChecks:
             return
         if id in self._changes:
             yield from self._disagreements(id, present)
+            yield from self._misplaced_on_prior(id, present)
         folded = present.mask & self._folds
         if self._adaptation.methods[id] is not Method.RIGID and self._ml(folded) >= LEAST_FOLD_ML:
             matter = "the deformation folds here, so the carried contour may be wrong"
@@ -105,6 +107,21 @@ class PriorChecks:
                     f"the model sees {volume_ml:.1f} ml {what} here, which it did not on the prior"
                 )
                 yield failed_check(Kind.PRIOR_DISAGREES, present, matter, part)
+
+    def _misplaced_on_prior(self, id: int, present: Structure) -> Iterator[Finding]:
+        """Contours that belong to another scan than the prior's image would be carried unnoticed."""
+        approved, drawn = (
+            self._adaptation.prior.approved_mask(id),
+            self._adaptation.prior.model_mask(id),
+        )
+        if present.role is Role.TARGET and present.mask and drawn:
+            dice = 2 * (approved & drawn).count / (approved.count + drawn.count)
+            if dice < LEAST_DICE_ON_PRIOR:
+                matter = (
+                    f"on the prior, this contour and the model's hardly agreed (Dice {dice:.2f}), "
+                    "so it may belong to another scan"
+                )
+                yield failed_check(Kind.PRIOR_DISAGREES, present, matter, present.mask)
 
     def _beyond_prior(self, id: int) -> BoxedMask:
         """The part of a structure that neither the registration nor the model can vouch for."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uqviewer.adaptation.prior import Prior
@@ -10,12 +11,13 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import Contours
 from uqviewer.formats.series import Series, Study
-from uqviewer.formats.study import open_study
+from uqviewer.formats.study import is_volume_file, open_study
 from uqviewer.imaging.masks import EMPTY, masks_of
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
 from uqviewer.inference.prediction import Prediction, Sampling
 from uqviewer.networks.settings import InputSettings, ModelSettings
+from uqviewer.review.export import STRUCTURES_FOLDER
 from uqviewer.review.store.store import Store
 from uqviewer.review.template import starting_set
 from uqviewer.selection.companions import load_scan
@@ -45,7 +47,7 @@ def read_prior(
 
     `names` gives, for any of the model's structures, the name or number of its region in the file.
     """
-    study, contours = open_study(path), open_contours(contours_path)
+    study, contours = open_study(path), _whole_set(Path(contours_path))
     chosen = _prior_series(study, contours, model.input, series)
     scan = _with_companions_if_there(study, chosen, model.input)
     structures, notes = structures_in(contours, scan, model.structures, site, names or {})
@@ -82,6 +84,23 @@ def with_stored_prior(result: Result, store: Store) -> Result:
 def model_structures_of(prediction: Prediction, site: Site) -> tuple[Structure, ...]:
     masks, usual = masks_of(prediction.labels), starting_set(prediction.model.structures, site)
     return tuple(replace(s, mask=masks.get(s.id, EMPTY)) for s in usual if s.is_of_model)
+
+
+def _whole_set(path: Path) -> Contours:
+    """A file of contours; or a folder with a mask for each structure, as a result has."""
+    folder = inner if (inner := path / STRUCTURES_FOLDER).is_dir() else path
+    files = sorted(file for file in folder.glob("[!.]*") if is_volume_file(file.name))
+    if len(files) < 2:
+        return open_contours(path)
+    regions = []
+    for number, file in enumerate(files, start=1):
+        own = open_contours(file).regions
+        if len(own) > 1:
+            # It is no folder of masks. The usual rules say which file is meant, or ask.
+            return open_contours(path)
+        name = file.name.removesuffix(".gz").rpartition(".")[0]
+        regions += [replace(each, number=number, name=each.name or name) for each in own]
+    return Contours(folder.name, tuple(regions))
 
 
 def _prior_series(
