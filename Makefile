@@ -43,6 +43,7 @@ benchmark: build/benchmark
 	$</bin/python -m tests.benchmarks.speed
 	$</bin/python -m tests.benchmarks.window
 	$</bin/python -m tests.benchmarks.files
+	$</bin/python -m tests.benchmarks.fractions speed
 
 accuracy: setup
 	$(BIN)/python -m tests.benchmarks.accuracy

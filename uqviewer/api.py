@@ -28,6 +28,7 @@ from uqviewer.review.store.store import Store
 from uqviewer.selection.companions import load_scan
 from uqviewer.selection.suitability import choose_series
 from uqviewer.settings import Site, open_site
+from uqviewer.synthetic.course import synthetic_fraction
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
@@ -81,6 +82,7 @@ __all__ = [
     "send",
     "set_recipe",
     "swept_voxels",
+    "synthetic_fraction",
     "synthetic_pelvis",
 ]
 

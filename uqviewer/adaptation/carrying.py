@@ -1,5 +1,6 @@
 """Bringing masks and images from the prior to today's scan."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,6 +21,8 @@ from uqviewer.imaging.reslicing import itk_image, itk_transform
 # No tissue is expected to end further than this from where the rigid move puts it.
 LARGEST_DEFORMATION_MM = 50.0
 SURVEY_SPACING_MM, MOST_SURVEY_VOXELS = 4.0, 150_000
+# A body outline on a planning scan is carried on coarser voxels, or it would take many seconds.
+MOST_CARRIED_VOXELS = 6_000_000
 # A contour that the prior's edge cut off is continued this far, if the model cannot complete it.
 CONTINUED_MM = 6.0
 # Two outlines differ clearly where their blurred masks do: that is, by about 3 mm or more.
@@ -105,7 +108,12 @@ class Carrier:
         box = self.box_of(mask)
         if is_empty(box):
             return box, EMPTY.voxels, EMPTY.voxels
-        shares = Placed(mask, self.prior_grid).shares_on(box_grid(self.grid, box), self.to_prior)
+        placed, grid = Placed(mask, self.prior_grid), box_grid(self.grid, box)
+        if math.prod(grid.shape) <= MOST_CARRIED_VOXELS:
+            shares = placed.shares_on(grid, self.to_prior)
+        else:
+            coarse = coarse_grid(self.grid, box, min(grid.spacing_mm), MOST_CARRIED_VOXELS)
+            shares = Resampler(coarse, grid).volume(placed.shares_on(coarse, self.to_prior))
         return box, shares >= 0.5, self.depth_in_prior_mm(box)
 
     @cached_property

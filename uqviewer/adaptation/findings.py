@@ -109,7 +109,7 @@ class PriorChecks:
                 yield failed_check(Kind.PRIOR_DISAGREES, present, matter, part)
 
     def _misplaced_on_prior(self, id: int, present: Structure) -> Iterator[Finding]:
-        """Contours that belong to another scan than the prior's image would be carried unnoticed."""
+        """Contours of another scan than the prior's would otherwise be carried unnoticed."""
         approved, drawn = (
             self._adaptation.prior.approved_mask(id),
             self._adaptation.prior.model_mask(id),
