@@ -11,7 +11,7 @@ import numpy as np
 from uqviewer.adaptation.prior_use import PriorUse
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reviewer import checked_reviewer
-from uqviewer.imaging.agreement import surface_dice
+from uqviewer.imaging.agreement import SURFACE_TOLERANCE_MM, surface_dice
 from uqviewer.imaging.boxes import grown
 from uqviewer.imaging.counting import counted, numbered_slices
 from uqviewer.imaging.masks import BoxedMask, union
@@ -36,7 +36,6 @@ from uqviewer.triage.verdict import Level
 
 # A longer wait between two actions is a pause, and counts only this much.
 LONGEST_LOOK_SECONDS = 60.0
-SURFACE_TOLERANCE_MM = 2.0
 # An approval that was given without knowing this is void.
 FOREIGN_CONCERN = "The scan is out of distribution."
 
