@@ -1,13 +1,16 @@
 """`segment --prior`, and the stored prior of a scan that is contoured without a window."""
 
 import json
+import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import nibabel
 import numpy as np
 import pytest
 
 from tests.support.data import as_nibabel
+from tests.support.dicom import write_series
 from tests.support.fractions import ball
 from uqviewer import api
 from uqviewer.adaptation.regions import Placed
@@ -17,6 +20,7 @@ from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.store import Store
 from uqviewer.synthetic.later_fraction import later_fraction
 from uqviewer.workflows.prior_files import with_stored_prior
+from uqviewer.workflows.stored_priors import find_prior
 from uqviewer_app.cli import main
 
 
@@ -102,3 +106,23 @@ def test_a_received_scan_starts_from_the_store_once_a_target_is_approved(
         writer.save(record.snapshot())
     methods = with_stored_prior(result, store).adaptation.use.methods
     assert (methods["CTV"], methods["Bladder"]) == ("deformable", "afresh")
+
+
+def test_a_prior_from_before_images_were_stored_is_read_from_its_files(
+    pelvis, prediction, profile, tmp_path, monkeypatch
+):
+    write_series(tmp_path / "first", pelvis.voxels, pelvis.grid)
+    first, store = api.open_scan(tmp_path / "first"), Store()
+    record = ReviewRecord(first, prediction.model.structures, profile)
+    with closing(store.writer()) as writer:
+        writer.open(record, record.key)
+        record.take_prediction(prediction, profile)
+        record.approve([1], "A Doctor", "fine")
+        writer.save(record.snapshot())
+    without_image = replace(store.prior(record.key), image=None)
+    monkeypatch.setattr(store, "prior_for", lambda scan: without_image)
+    assert np.array_equal(find_prior(store, pelvis).image.voxels, first.voxels)
+
+    shutil.rmtree(tmp_path / "first")
+    write_series(tmp_path / "first", pelvis.voxels[::-1], pelvis.grid)
+    assert "open its scan once" in find_prior(store, pelvis).text

@@ -56,7 +56,8 @@ class PriorControl(QObject):
 
     @property
     def is_adjustable(self) -> bool:
-        return bool(self.start and self.start.is_in_force and self.adaptation)
+        is_in_force = self.start and self.start.is_in_force
+        return bool(is_in_force and self.adaptation and self._registered_with)
 
     @property
     def is_waiting(self) -> bool:
