@@ -14,12 +14,11 @@ from scipy import ndimage
 
 from tests.support.data import COHORT
 from uqviewer.cases.sources import read_cases
-from uqviewer.dose.effects import Effect, stretches
+from uqviewer.dose.effects import Effect, stretches, zone_of
 from uqviewer.dose.evaluation import Outcome
 from uqviewer.dose.made_up import GOALS, conformal_dose
 from uqviewer.dose.voxels import DoseOnScan
 from uqviewer.formats.goals import parse_goal
-from uqviewer.imaging.boxes import box_shape
 from uqviewer.imaging.masks import EMPTY, BoxedMask, masks_of
 from uqviewer.inference.prediction import KEPT_PASSES
 from uqviewer.networks.folder import open_model
@@ -31,10 +30,6 @@ FURTHER_FIGURES = ("Dmean < 0 Gy", "D1cc < 0 Gy")
 BY_DOSE, BY_DISTANCE = "By dose", "By distance"
 BY_DISTANCE_AND_GOAL = "By distance, on structures with an open goal"
 FEW_STOPS = 10
-
-
-def zone(finding):
-    return BoxedMask.of(np.broadcast_to(finding.region, box_shape(finding.box)), finding.box)
 
 
 class Simulation:
@@ -87,7 +82,7 @@ class Simulation:
 
         def by_distance(stop):
             """As findings are ranked with no dose: doubtful volume, less so far from the target."""
-            doubtful = zone(stop[1]) & bands[stop[0]]
+            doubtful = zone_of(stop[1]) & bands[stop[0]]
             return self.nearness[doubtful.box][doubtful.voxels].sum()
 
         waiting.sort(key=by_distance, reverse=True)
@@ -109,7 +104,7 @@ class Simulation:
                 own = (each for each in waiting if each[0] == name)
                 stop = max(own, key=lambda s: sum(effect.within(s[1]) for effect in effects))
             waiting.remove(stop)
-            name, settled = stop[0], zone(stop[1])
+            name, settled = stop[0], zone_of(stop[1])
             masks[name] = (masks[name] - settled) | (self.true[stop[1].label] & settled)
             bands[name] -= settled
             results[name] = self.goals(name, masks[name], bands[name])

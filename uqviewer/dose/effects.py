@@ -4,18 +4,20 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from uqviewer.dose.evaluation import GoalResult
 from uqviewer.dose.voxels import DoseOnScan
 from uqviewer.formats.goals import Goal
 from uqviewer.imaging.arrays import Array, Floats
-from uqviewer.imaging.boxes import box_shape, offset_in, shared_box
+from uqviewer.imaging.boxes import box_shape, corner, offset_in, shared_box
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.triage.findings.finding import Finding, Kind, place_of
 
 # Thinner slices are taken several at a time, or a stretch would be too slight to matter.
 STRETCH_THICKNESS_MM = 3.0
+NEIGHBOURHOOD_MM = 10.0
 # Counted from the patient's left, towards the back.
 SIDES = ("left", "back", "right", "front")
 
@@ -30,6 +32,7 @@ class Effect:
         self, on_scan: DoseOnScan, result: GoalResult, mask: BoxedMask, band: BoxedMask
     ) -> None:
         self._box = band.box
+        self._neighbourhood = [math.ceil(NEIGHBOURHOOD_MM / mm) for mm in on_scan.grid.spacing_mm]
         pull, needed = _pull(result.goal, on_scan)
         excess = float(on_scan.histogram(mask) @ pull) - needed
         # A voxel in the mask can only be taken out, and one outside it only put in.
@@ -39,12 +42,19 @@ class Effect:
         self._shares: Floats = np.zeros(band.voxels.shape, np.float32)
         self._shares[band.voxels] = towards_other / max(towards_other.sum(), abs(excess), 1e-12)
 
+    @property
+    def centre(self) -> tuple[int, ...]:
+        """The voxel round which the shares are densest."""
+        density = ndimage.uniform_filter(self._shares, self._neighbourhood, mode="constant")
+        voxel = np.unravel_index(density.argmax(), density.shape) + corner(self._box)
+        return tuple(map(int, voxel))
+
     def within(self, finding: Finding) -> float:
         box = shared_box(self._box, finding.box)
         if not all(box_shape(box)):
             return 0.0
         region = finding.region[offset_in(finding.box, box)[1:]]
-        return float(self._shares[offset_in(self._box, box)].sum(axis=0)[region].sum())
+        return float(self._shares[offset_in(self._box, box)].sum(where=region))
 
 
 def _pull(goal: Goal, on_scan: DoseOnScan) -> tuple[Array, float]:
@@ -62,6 +72,10 @@ def _pull(goal: Goal, on_scan: DoseOnScan) -> tuple[Array, float]:
         half_sample_ml = on_scan.sample_ml / 2
         return (hot, half_sample_ml) if metric.kind == "max" else (hot - 1, -half_sample_ml)
     return (hot, volume) if metric.volume_unit == "ml" else (hot - volume / 100, 0)
+
+
+def zone_of(finding: Finding) -> BoxedMask:
+    return BoxedMask.of(np.broadcast_to(finding.region, box_shape(finding.box)), finding.box)
 
 
 def stretches(id: int, name: str, outer: BoxedMask, grid: Grid) -> Iterator[Finding]:

@@ -38,6 +38,13 @@ class GoalResult:
     reason: str = ""
 
     @property
+    def verdict(self) -> str:
+        """The outcome; and where that depends on the contour, how the contour now stands."""
+        if self.outcome is not Outcome.DEPENDS or self.value is None:
+            return self.outcome
+        return f"{self.outcome} ({'met' if self.goal.is_met_by(self.value) else 'failed'} as drawn)"
+
+    @property
     def figure(self) -> str:
         """Such as "0.82 ml (0.31 to 1.64)", or the reason that there is none."""
         if self.value is None:

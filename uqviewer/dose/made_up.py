@@ -35,3 +35,7 @@ def conformal_dose(target: BoxedMask, scan_grid: Grid) -> Dose:
     away_mm = signed_distance_mm(share >= min(0.5, share.max()), grid.spacing_mm)
     gray = np.interp(ndimage.gaussian_filter(away_mm, 0.8), list(FALL_OFF), list(FALL_OFF.values()))
     return Dose(gray.astype(np.float32), grid, "Made-up dose", remarks=(MADE_UP,))
+
+
+def is_made_up(dose: Dose) -> bool:
+    return MADE_UP in dose.remarks

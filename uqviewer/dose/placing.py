@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from uqviewer.dose.made_up import is_made_up
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.boxes import box_round, is_empty
@@ -29,7 +30,7 @@ def tied(dose: Dose, identity: Identity | None, frame_uid: str) -> Dose:
             f"The dose in {dose.name} lies in another frame of reference. If it is the reference "
             "plan's, load that plan's scan as the prior first; otherwise choose another dose."
         )
-    if dose.frame_uid and frame_uid:
+    if (dose.frame_uid and frame_uid) or is_made_up(dose):
         return dose
     return replace(dose, remarks=tuple(dict.fromkeys([*dose.remarks, BY_POSITION])))
 

@@ -18,6 +18,10 @@ FIGURES = {
     **{f"d{percent}": Metric("D", percent) for percent in (99, 98, 95, 50, 5, 2, 1)},
 }
 CURVE_POINTS = 201
+# Of the highest dose. Isodose lines are drawn at these where the goals leave a gap.
+USUAL_ISODOSE_SHARES = (0.95, 0.8, 0.5, 0.3)
+# Lines that are nearer than these shares of the highest dose would crowd each other.
+GOAL_LINES_APART, USUAL_LINES_APART = 0.04, 0.12
 
 
 def goals_for(name: str, site: Site) -> list[Goal]:
@@ -48,6 +52,20 @@ class DoseReport:
         every = (*dose.remarks, *notes, *(note for each in structures for note in each.notes))
         by_name = {each.name: each for each in structures}
         return cls(dose, by_name, tuple(dict.fromkeys(goals)), tuple(dict.fromkeys(every)))
+
+    @property
+    def isodose_levels(self) -> list[float]:
+        """Highest first: the doses that the goals name, and round ones between them."""
+        highest, levels = self.dose.highest, list[float]()
+        goals = [each.goal for each in self.goals if self.dose.in_gray and self.dose.whole_plan]
+        named = [
+            (g.metric.at if g.metric.kind == "V" else g.limit, GOAL_LINES_APART) for g in goals
+        ]
+        usual = [(float(f"{s * highest:.2g}"), USUAL_LINES_APART) for s in USUAL_ISODOSE_SHARES]
+        for level, share in named + usual:
+            if 0 < level < highest and all(abs(level - each) > share * highest for each in levels):
+                levels.append(level)
+        return sorted(levels, reverse=True)
 
     def summary(self) -> dict[str, Any]:
         """What `uqviewer dvh --json` prints."""

@@ -10,7 +10,7 @@ from uqviewer.dose.histogram import Bins
 from uqviewer.dose.scatter import scatter
 from uqviewer.formats.goals import Goal
 from uqviewer.imaging.arrays import Array, Floats
-from uqviewer.imaging.boxes import Box, box_shape, corner
+from uqviewer.imaging.boxes import corner
 from uqviewer.imaging.dose import Dose
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import BoxedMask
@@ -55,11 +55,6 @@ class DoseOnScan:
                 doses = self._at(voxels + scatter(voxels, turn) - 0.5)
                 plane[missing[index]] = self.bins.numbers(doses) + 1
         return np.asarray(np.array([volume[mask.voxels] for volume in known]) - 1)
-
-    def within(self, box: Box) -> Floats:
-        """At the centres of a box of voxels, for display. NaN beyond the dose grid."""
-        voxels = np.indices(box_shape(box), np.float32).reshape(3, -1) + corner(box)[:, None]
-        return self._at(voxels).reshape(box_shape(box))
 
     def _at(self, voxels: Array) -> Floats:
         return self.dose.at_indices(self._to_dose[:, :3] @ voxels + self._to_dose[:, 3:])

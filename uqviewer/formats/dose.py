@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset
@@ -26,6 +27,7 @@ from uqviewer.imaging.arrays import Array, Floats
 from uqviewer.imaging.counting import printable
 from uqviewer.imaging.dose import Dose
 from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.scan import Identity
 
 #: The Dose Summation Types that are less than a whole plan, in words.
 PARTS_OF_A_PLAN = {
@@ -45,32 +47,52 @@ HIGHEST_PLAUSIBLE_GY = 300
 NEGATIVE_SHARE = 0.05
 
 
+class DoseFile(NamedTuple):
+    """An RTDOSE, known by its header."""
+
+    file: File
+    title: str
+    uid: str
+    identity: Identity
+    frame_uid: str
+    whole_plan: bool
+
+
 def open_dose(source: str | os.PathLike[str] | File) -> Dose:
     """A dose file, or a folder or zip that holds the RTDOSE of one plan."""
     file = source if isinstance(source, File) else _find(Path(source))
     if is_volume_file(file.name):
         return _read_volume(file)
     with plain_errors(file):
-        if not is_rtdose(file):
+        if text(_header(file), "Modality") != "RTDOSE":
             raise UQViewerError(
                 f"{file.name} holds no dose; choose an RTDOSE, or a dose as NIfTI or NRRD."
             )
         return _read_rtdose(read_dataset(file), file)
 
 
-def is_rtdose(file: File) -> bool:
-    return text(_header(file), "Modality") == "RTDOSE"
+def describe_dose(file: File) -> DoseFile:
+    header = _header(file)
+    return DoseFile(
+        file,
+        _title(header, file),
+        text(header, "SOPInstanceUID"),
+        identity_of(header),
+        text(header, "FrameOfReferenceUID"),
+        text(header, "DoseSummationType") not in PARTS_OF_A_PLAN and "Rows" in header,
+    )
 
 
-def plan_doses(files: Sequence[File]) -> list[File]:
-    """Among RTDOSE files, those of whole plans if there are any. A copy counts once."""
-    headers = {text(header := _header(file), "SOPInstanceUID"): (file, header) for file in files}
-    whole = [
-        file
-        for file, header in headers.values()
-        if text(header, "DoseSummationType") not in PARTS_OF_A_PLAN and "Rows" in header
-    ]
-    return whole or [file for file, _ in headers.values()]
+def plan_doses(found: Sequence[DoseFile]) -> list[DoseFile]:
+    """Those of whole plans, if there are any. A copy counts once."""
+    distinct = list({each.uid or each.file.path: each for each in found}.values())
+    return [each for each in distinct if each.whole_plan] or distinct
+
+
+def _title(header: Dataset, file: File) -> str:
+    identity = identity_of(header)
+    name = identity.description or text(header, "DoseComment") or file.name
+    return printable(", ".join(filter(None, [name, identity.acquired])))
 
 
 def _header(file: File) -> Dataset:
@@ -86,7 +108,7 @@ def _find(path: Path) -> File:
     with plain_errors(file := File(str(path))):
         if not (path.is_dir() or is_zip(path)):
             return file
-    found = plan_doses(open_study(path).dose_files)
+    found = [each.file for each in plan_doses([*map(describe_dose, open_study(path).dose_files)])]
     if len(found) != 1:
         names = ", ".join(each.name for each in found[:10]) or "none"
         raise UQViewerError(f"{path} must hold the RTDOSE of one plan, and has {names}; name one.")
@@ -140,6 +162,8 @@ def _read_rtdose(dataset: Dataset, file: File) -> Dose:
         in_gray,
         whole_plan=not part,
         remarks=tuple(remark for remark in remarks if isinstance(remark, str)),
+        title=_title(dataset, file),
+        uid=text(dataset, "SOPInstanceUID"),
         identity=identity_of(dataset),
         frame_uid=text(dataset, "FrameOfReferenceUID"),
     )

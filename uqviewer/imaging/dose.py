@@ -24,6 +24,10 @@ class Dose:
     whole_plan: bool = True
     #: Sentences that have to be shown with every figure from this dose.
     remarks: tuple[str, ...] = ()
+    #: What the file calls it, if anything.
+    title: str = field(default="", repr=False)
+    #: The SOP Instance UID of an RTDOSE.
+    uid: str = field(default="", repr=False)
     #: None for a file that names no patient.
     identity: Identity | None = field(default=None, repr=False)
     frame_uid: str = field(default="", repr=False)

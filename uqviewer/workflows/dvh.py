@@ -19,14 +19,17 @@ from uqviewer.formats.study import is_volume_file, open_study
 from uqviewer.imaging.dose import Dose
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.scan import Scan
+from uqviewer.review.record import ReviewRecord
 from uqviewer.settings import Site, open_site
 from uqviewer.workflows.configuration import model_in_use
+from uqviewer.workflows.dose_review import DoseReview
+from uqviewer.workflows.result import Result
 
 PathLike = str | os.PathLike[str]
 
 
 def dvh(
-    contours: PathLike,
+    contours: PathLike | Result,
     dose: PathLike | Dose,
     image: PathLike | Scan | None = None,
     *,
@@ -34,13 +37,23 @@ def dvh(
     site: Site | None = None,
     by_position: bool = False,
 ) -> DoseReport:
-    """The DVH of each structure in a file, and the site's goals.
+    """The DVH of each structure in a file or a result, and the site's goals.
 
-    With an image, the contours are drawn on its voxels, as the window draws them.
+    With an image, a file's contours are drawn on its voxels, as the window draws them. A result's
+    figures also have the range that its band leaves.
     """
-    site = site or open_site()
     dose = dose if isinstance(dose, Dose) else open_dose(dose)
-    return _of_file(contours, dose, site, image, series, by_position)
+    if isinstance(contours, str | os.PathLike):
+        return _of_file(contours, dose, site or open_site(), image, series, by_position)
+    return _of_result(contours, dose, site or contours.site)
+
+
+def _of_result(result: Result, dose: Dose, site: Site) -> DoseReport:
+    prediction, profile = result.prediction, result.assessment.profile
+    record = ReviewRecord(result.scan, prediction.model.structures, profile, site)
+    record.restore(result.review(site).state())
+    record.attach(prediction, profile, doubts=[])
+    return DoseReview(record, placed_on(result.scan, dose), site).update()
 
 
 def _of_file(
