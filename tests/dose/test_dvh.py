@@ -73,8 +73,14 @@ def test_shapes_on_3_mm_slices_have_their_exact_figures(tmp_path, dose, shape):
 
 @pytest.mark.parametrize(
     ("heights", "length_mm"),
-    [([0], 3), ([-9, -6, -3, 6, 9], 15), ([-15, -10, -5, 0, 2, 4, 6, 8], 26.5), ([-9, 9], 6)],
-    ids=["one slice", "two pieces", "two thicknesses", "two lone slices"],
+    [
+        ([0], 3),
+        ([-9, -6, -3, 6, 9], 15),
+        ([-15, -10, -5, 0, 2, 4, 6, 8], 26.5),
+        ([-9, 9], 6),
+        (np.arange(20) * 0.11, 2.2),
+    ],
+    ids=["one slice", "two pieces", "two thicknesses", "two lone slices", "very thin slices"],
 )
 def test_each_plane_stands_for_its_own_slice(tmp_path, dose, heights, length_mm):
     rois = [("Box", BOX), ("Other", [rectangle(5, 10, z) for z in heights])]

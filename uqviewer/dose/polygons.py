@@ -43,7 +43,7 @@ def polygon_histogram(polygons: Sequence[Array], neighbours: Sequence[Array], do
     if max(np.ptp(polygon[:, 0]) for polygon in turned) > 4 * ROUNDING_MM:
         raise UQViewerError("Its contours do not lie in parallel planes; give their scan too.")
     own_mm = np.array([polygon[:, 0].mean() for polygon in turned])
-    heights_mm = _heights_mm(own_mm)
+    heights_mm = _heights_mm([polygon[:, 0] for polygon in turned])
     plane_of = np.abs(own_mm[:, None] - heights_mm).argmin(axis=1)
     planes = [[p[:, 1:] for p in compress(turned, plane_of == n)] for n in range(len(heights_mm))]
     # Holes count too, as these areas only set the number of samples and find the tips.
@@ -86,18 +86,22 @@ def _axes(areas: Array) -> Array:
     return np.array([normal, first, np.cross(normal, first)])
 
 
-def _heights_mm(own_mm: Array) -> Array:
-    """Those of the planes. Rounding must not part a hole from its outline."""
-    heights_mm = levels(own_mm)
-    return np.asarray(heights_mm[np.diff(heights_mm, prepend=-np.inf) > ROUNDING_MM])
+def _heights_mm(polygons_mm: Sequence[Array]) -> Array:
+    """Those of the planes, from the height of each vertex of each polygon.
+
+    Rounding must not part a hole from its outline, and shows in how uneven one polygon is.
+    """
+    heights_mm = levels([each.mean() for each in polygons_mm])
+    rounding_mm = max(np.ptp(each) for each in polygons_mm)
+    return np.asarray(heights_mm[np.diff(heights_mm, prepend=-np.inf) > rounding_mm])
 
 
 def _slice_mm(heights_mm: Array, neighbours: Sequence[Array], normal: Array) -> float:
     thickness_mm = usual_gap_mm(heights_mm) if len(heights_mm) > 2 else None
     if not thickness_mm:
         along = (polygon @ normal for polygon in neighbours)
-        flat_mm = [each.mean() for each in along if np.ptp(each) <= 4 * ROUNDING_MM]
-        thickness_mm = usual_gap_mm(_heights_mm(np.array(flat_mm)))
+        flat_mm = [each for each in along if np.ptp(each) <= 4 * ROUNDING_MM]
+        thickness_mm = usual_gap_mm(_heights_mm(flat_mm))
     if not thickness_mm:
         raise UQViewerError("Its contours do not show how thick a slice is; give their scan too.")
     return thickness_mm
