@@ -107,7 +107,10 @@ class PriorPanel(QScrollArea):
         self.methods: dict[str, Choice] = {}
         self._shown: object = None
         self._nudging = QWidget()
-        nudges = row(*(button(f"prior.nudge.{way}") for way in NUDGES_MM), spacing=3)
+        nudges = QGridLayout()
+        nudges.setSpacing(3)
+        for n, way in enumerate(NUDGES_MM):
+            nudges.addWidget(button(f"prior.nudge.{way}"), n % 2, n // 2)
         self._nudging.setLayout(column(plain_label("NUDGE BY 1 MM", "heading"), nudges, spacing=4))
         looks = row(button("second.prior"), button("course.show"), spacing=6)
         self._demo = button("course.demo")
