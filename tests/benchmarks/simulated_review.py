@@ -13,6 +13,7 @@ from scipy import ndimage
 from tests.support.data import COHORT
 from uqviewer.cases.sources import read_cases
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.planes import Plane
 from uqviewer.imaging.shapes import signed_distance_mm
 from uqviewer.networks.folder import open_model
 from uqviewer.review.alternatives import alternatives
@@ -151,7 +152,9 @@ class Simulation:
         deepest = np.unravel_index(ndimage.distance_transform_edt(wrong).argmax(), wrong.shape)
         point = tuple(rim[np.linalg.norm(rim - deepest, axis=1).argmin()])
         try:
-            move = EdgeMove(review, self.prediction, index, point, label, View.edge_mm / 2)
+            move = EdgeMove(
+                review, self.prediction, Plane(0, index), point, label, View.edge_mm / 2
+            )
         except UQViewerError:
             return
         way, errors = -1 if own[deepest] else 1, [self._error_at(review, finding)]
