@@ -216,6 +216,13 @@ def test_a_doubt_is_not_said_of_a_contour_that_was_adopted_since(record, case):
     assert "no contour" not in finding.matter
 
 
+def test_adopted_contours_do_not_count_as_edited(record, case):
+    review = record.review
+    membership.adopt(review, imported(np.roll(case.prediction.labels, 12, axis=1)))
+    assert not any("edited" in said for _, said in record.finding_queue.outcomes())
+    assert not any(review.decided(id, review.box(id)).any() for id in review.structures)
+
+
 def test_a_sweep_deals_with_doubts_and_a_changed_slice_must_be_seen_again(case, profile):
     record = record_of(case, lenient(profile))
     review, queue = record.review, record.finding_queue

@@ -24,7 +24,7 @@ from uqviewer.triage.profile import Profile
 
 # A dab in a corner of a doubtful region does not deal with it.
 CORRECTED_SHARE = 0.25
-CHANGED_SINCE = "the model was unsure here, and this contour differs from its own"
+CHANGED_SINCE = "the model is unsure here (this is not its own contour)"
 Value = TypeVar("Value")
 
 
@@ -191,7 +191,8 @@ class FindingQueue:
 
         def reword() -> Finding:
             place = place_of(self._review.structures[doubt.label].name, doubt.box)
-            matter = CHANGED_SINCE if self._was_edited(doubt) else doubt.matter
+            differs = self._differs(doubt, self._review.model_mask(doubt.label))
+            matter = CHANGED_SINCE if differs else doubt.matter
             same = (place, matter) == (doubt.place, doubt.matter)
             return doubt if same else replace(doubt, place=place, matter=matter)
 
@@ -207,12 +208,14 @@ class FindingQueue:
         return self._cached(("near", finding.key), ring, lambda: ring.reaches(voxels, finding.box))
 
     def _was_edited(self, finding: Finding) -> bool:
-        """Whether the contour there differs from the model's."""
-        review, box, id = self._review, finding.box, finding.label
-        if not review.has_model or review.model_mask(id) is review.mask(id):
-            return False
-        changed = review.model_mask(id).within(box) != review.mask(id).within(box)
-        return bool((changed & finding.region).any())
+        return self._differs(finding, self._review.unedited_mask(finding.label))
+
+    def _differs(self, finding: Finding, other: BoxedMask) -> bool:
+        """Whether the present contour differs from another at the finding."""
+        mask, box = self._review.mask(finding.label), finding.box
+        return mask is not other and bool(
+            (mask.within(box) != other.within(box))[:, finding.region].any()
+        )
 
     def _is_corrected(self, finding: Finding) -> bool:
         if not self._was_edited(finding):

@@ -127,7 +127,7 @@ def adopt(
     review.begin_edit(action)
     for each in taken.values():
         if each.is_of_model:
-            review.make_room(each.mask.flat_voxels(review.grid.shape), each.id)
+            review.make_room(each.mask.flat_voxels(review.grid.shape), each.id, taken)
     review.apply(*(Replacement(id, each) for id, each in taken.items()))
     review.apply(*_recipes_renamed(staying, new_names))
     review.finish_edit()

@@ -263,9 +263,9 @@ class Review:
         self.make_room(voxels, label)
         self._decide(Action.BRUSH, Decision(voxels, label, True, inferred=inferred))
 
-    def make_room(self, voxels: Array, id: int) -> None:
+    def make_room(self, voxels: Array, id: int, spared: Iterable[int] = ()) -> None:
         """Take voxels from the structures that give way to this one. A hidden one never does."""
-        for other in set(self.rivals(id)) - self.protected.keys() - self.hidden:
+        for other in set(self.rivals(id)) - self.protected.keys() - self.hidden - set(spared):
             lost = voxels[self._open_draft().canvas(other).holds(voxels)]
             self._decide(Action.BRUSH, Decision(lost, other, False, inferred=True))
 
