@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from tests.support.dicom import write_series
-from tests.support.dose import write_rtdose
+from tests.support.dose import with_band, write_rtdose
 from tests.support.network import needs_dcmtk, storescu
 from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE, GRID, ORGANS, imported
 from tests.support.window import LEFT
@@ -18,7 +18,6 @@ from uqviewer.dose.evaluation import Outcome
 from uqviewer.review.edits import Action
 from uqviewer.review.membership import adopt
 from uqviewer.settings import Site
-from uqviewer.triage.profile import Calibration
 from uqviewer_app.window.dose.layer import DoseLayer
 from uqviewer_app.window.dose.panel import ROW_HEIGHT
 
@@ -34,9 +33,7 @@ def backwards(*position):
 
 @pytest.fixture
 def profile(profile):
-    calibration = Calibration(band_reach=2, volume_reach=0.6, patients=50)
-    structures = {n: s.changed(calibration=calibration) for n, s in profile.structures.items()}
-    return profile.changed(format_version=2, structures=structures)
+    return with_band(profile, 2)
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtWidgets import QApplication
 
+from tests.support.dose import with_band
 from tests.support.window import Driver, wait_until
 from uqviewer import api
 from uqviewer.dose.made_up import conformal_dose
 from uqviewer.triage.band import has_band
-from uqviewer.triage.profile import Calibration
 from uqviewer_app.window.dose.layer import DoseLayer
 from uqviewer_app.window.dose.open_dose import Display
 from uqviewer_app.window.launch import start_application
@@ -31,9 +31,7 @@ def with_bands(profile):
     """A model that has no calibration gets a usual one, since bands are most of the work."""
     if all(has_band(profile, name) for name in profile.structures):
         return profile
-    calibration = Calibration(band_reach=2.6, volume_reach=0.6, patients=50)
-    structures = {n: s.changed(calibration=calibration) for n, s in profile.structures.items()}
-    return profile.changed(format_version=2, structures=structures)
+    return with_band(profile, 2.6)
 
 
 def open_with_dose(path):

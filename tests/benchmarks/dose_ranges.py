@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 from tests.support.data import COHORT
+from tests.support.dose import with_band
 from uqviewer.cases.sources import read_cases
 from uqviewer.dose.effects import Effect, stretches, zone_of
 from uqviewer.dose.evaluation import Outcome
@@ -33,14 +34,14 @@ FEW_STOPS = 10
 
 
 class Simulation:
-    def __init__(self, reference, prediction, profile, scale):
+    def __init__(self, reference, prediction, profile):
         structures = prediction.model.structures
         self.labels = {s.name: n for n, s in enumerate(structures, start=1) if s.name in GOALS}
         self.prediction, self.grid = prediction, prediction.grid
         self.drawn, self.true = (
             defaultdict(lambda: EMPTY, masks_of(each)) for each in (prediction.labels, reference)
         )
-        self.bands = {n: band_of(prediction, profile, n, scale) for n in self.labels.values()}
+        self.bands = {n: band_of(prediction, profile, n) for n in self.labels.values()}
         target = self.drawn[self.labels["CTV"]]
         self.on_scan = DoseOnScan(conformal_dose(target, self.grid), self.grid)
         outside = ~target.whole(self.grid.shape)
@@ -158,7 +159,7 @@ def main():
     parser.add_argument("--split", choices=["validation", "test"], default="validation")
     parser.add_argument("--model")
     parser.add_argument("--profile")
-    parser.add_argument("--scale", type=float, nargs="+", default=[1.0], help="of the band's reach")
+    parser.add_argument("--reach", type=float, help="of every band, in place of the profile's")
     options = parser.parse_args()
     model = open_model(options.model)
     predictor, profile, results = Predictor(model, "auto"), open_profile(model, options.profile), []
@@ -166,9 +167,10 @@ def main():
         if case.split == options.split:
             scan, reference = case.load(model.settings.structures, model.settings.input)
             results.append((reference, predictor.predict(scan)))
-    for scale in options.scale:
-        print(f"Model {model.settings.name}, {options.split} split, band at {scale:g}.")
-        report([Simulation(*result, profile, scale) for result in results])
+    if options.reach:
+        profile = with_band(profile, options.reach)
+    print(f"Model {model.settings.name}, {options.split} split.")
+    report([Simulation(*result, profile) for result in results])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support.dose import with_band
 from tests.support.reviews import DOUBTFUL_SLICE, GRID, made_up_case, record_of
 from uqviewer import api
 from uqviewer.dose.evaluation import Outcome
@@ -11,17 +12,11 @@ from uqviewer.dose.voxels import DoseOnScan
 from uqviewer.formats.goals import Metric
 from uqviewer.imaging.dose import Dose
 from uqviewer.imaging.masks import BoxedMask
-from uqviewer.triage.profile import Calibration
 from uqviewer.workflows.dose_review import DoseReview
 from uqviewer.workflows.result import Result
 
 # One gray for each row: the target spans 42 to 78, and the rectum 87 to 109.
 DOSE = Dose(np.indices(GRID.shape, np.float32)[1], GRID, "ramp")
-
-
-def with_calibration(profile, calibration):
-    structures = {n: s.changed(calibration=calibration) for n, s in profile.structures.items()}
-    return profile.changed(format_version=2, structures=structures)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +26,7 @@ def case(model):
 
 @pytest.fixture(scope="module")
 def calibrated(profile):
-    return with_calibration(profile, Calibration(band_reach=2, volume_reach=0.6, patients=50))
+    return with_band(profile, 2)
 
 
 def reviewed(case, profile, **settings):
@@ -77,7 +72,7 @@ def test_a_derived_structure_has_the_doubt_of_its_source(case, calibrated):
 
 
 def test_without_a_calibration_there_is_no_range_and_the_report_says_so(case, profile):
-    report = reviewed(case, with_calibration(profile, None), goals={"CTV": "Dmin > 40 Gy"}).report
+    report = reviewed(case, with_band(profile, None), goals={"CTV": "Dmin > 40 Gy"}).report
     assert (report.goals[0].outcome, report.goals[0].value_range) == (Outcome.MET, None)
     assert "CTV has no calibrated band, so its goals have no range." in report.notes
 

@@ -9,10 +9,18 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ImplicitVRLittleEndian, RTDoseStorage, RTStructureSetStorage, generate_uid
 
 from tests.support.data import SHARED
+from uqviewer.triage.profile import Calibration
 
 ANALYTIC, ECLIPSE = SHARED / "dose" / "analytic", SHARED / "dose" / "eclipse_prostate"
 FIGURES = ("volume_ml", "mean_gy", "d95_gy", "d5_gy")
 FRAME_UID = "1.2.826.0.1.3680043.8.498.1"
+
+
+def with_band(profile, reach):
+    """Every structure gets a band of this reach; or with None, no band."""
+    calibration = reach and Calibration(band_reach=reach, volume_reach=0.6, patients=50)
+    structures = {n: s.changed(calibration=calibration) for n, s in profile.structures.items()}
+    return profile.changed(format_version=2, structures=structures)
 
 
 def analytic_cases():
