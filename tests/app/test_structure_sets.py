@@ -184,8 +184,8 @@ def test_the_main_job_and_plastimatch_reads_every_structure_back(user, tmp_path)
     user.stroke((row, column), (row, drawn.box[2].stop + 6))
     user.press("E")
     user.stroke(
-        (drawn.box[0].start, row - 10),
-        (drawn.box[0].start, row + 10),
+        (index, drawn.box[1].start - 4),
+        (index, row - 10),
         view=user.window.viewer.sagittal,
     )
     assert review.mask(1) - drawn

@@ -63,6 +63,17 @@ def test_a_slice_is_not_seen_in_passing_or_while_its_contours_are_hidden(reviewe
     assert "has not been seen on" in reviewer.session.record.concerns(1)[-1]
 
 
+def test_a_slice_is_not_seen_while_part_of_the_target_is_off_the_screen(reviewer):
+    navigator = reviewer.window.navigator
+    reviewer.wheel(1800, modifier=Qt.KeyboardModifier.ControlModifier)
+    reviewer.press("Up")
+    QTest.qWait(80)
+    assert 8 not in navigator.seen
+    assert "Zoom out" in reviewer.window.panel.findings.card.advice.text()
+    reviewer.press("Z")
+    reviewer.wait(lambda: 8 in navigator.seen)
+
+
 def test_worst_first_is_one_key_away(reviewer):
     navigator, queue = reviewer.window.navigator, reviewer.session.record.finding_queue
     worst = queue.open_findings()[0]

@@ -80,7 +80,7 @@ def test_each_map_shows_its_own_values_on_a_fixed_scale(no_network, user, case):
 
 def test_one_key_hides_everything(reviewer):
     pictures = []
-    for key in ("M", "P", "T", "F", "C", "Space", "H"):
+    for key in ("M", "P", "T", "F", "C", "Up", "H"):
         reviewer.press(key)
         pictures.append(reviewer.screen())
     assert len({picture.tobytes() for picture in pictures}) == len(pictures)

@@ -43,7 +43,7 @@ def test_an_ordinary_border_is_no_finding_and_a_thick_one_is(record, case):
     (finding,) = edges(record)
     band = np.flatnonzero(abs(case.prediction.maps.probability(8, 1)[:60, 56] - 0.5) < 0.4)
     assert (42 - band[0], band[-1] - 42) == (6, 6)
-    assert finding.text == "CTV, slice 9: the front edge could lie 7 mm out or 6 mm in"
+    assert finding.text == "CTV, slice 9: the anterior edge could lie 7 mm out or 6 mm in"
     assert finding.centre == pytest.approx(FRONT_EDGE, abs=2)
     ends = {
         f.slice_index for f in record.finding_queue.open_findings(1) if f.kind is Kind.END_SLICE
@@ -51,7 +51,7 @@ def test_an_ordinary_border_is_no_finding_and_a_thick_one_is(record, case):
     assert ends == {2, 3, 11, 12}
 
 
-@pytest.mark.parametrize(("turns", "side"), [(1, "right"), (2, "back"), (3, "left")])
+@pytest.mark.parametrize(("turns", "side"), [(1, "right"), (2, "posterior"), (3, "left")])
 def test_the_side_is_the_patients(model, case, turns, side):
     probabilities = np.rot90(case.prediction.maps.working_probabilities[1:], turns, (2, 3))
     doubts = find_doubts(make_prediction(model, np.ascontiguousarray(probabilities)))

@@ -32,8 +32,8 @@ class FindingNavigator(QObject):
     #: A Finding is to be brought into view.
     visited = Signal(object)
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, parent: QObject, session: Session) -> None:
+        super().__init__(parent)
         self._session = session
         #: In the order of the sweep, or worst first.
         self.queue: list[tuple[Finding, Status]] = []
@@ -45,6 +45,8 @@ class FindingNavigator(QObject):
         self.choices: list[Alternative] = []
         #: The one choice that is on show.
         self.previewed: int | None = None
+        #: Whether the transverse view has the whole target in sight. The views set this.
+        self.shows_target: Callable[[], bool] = lambda: True
         self._choices_are_for: object = None
         self._last_worst: Finding | None = None
         self._has_begun = False
@@ -95,8 +97,8 @@ class FindingNavigator(QObject):
             [n for n in review.hidden if review.has_label(n) and review.mask(n)] if review else []
         )
         if view.overlays_hidden or hidden:
-            return "Slices do not count as seen while the model's contours are hidden."
-        return ""
+            return "With contours hidden, no slice counts as seen."
+        return "" if self.shows_target() else "Zoom out (Z) for this slice to count as seen."
 
     def sweep(self, step: int = 1) -> None:
         """To the next slice that is unseen or has an open finding; then to what else is open."""
@@ -265,6 +267,14 @@ class FindingNavigator(QObject):
     def _mark_seen(self) -> None:
         session, record = self._session, self._session.record
         if not record or session.gesture or session.run is Run.RUNNING:
+            return
+        if not self.shows_target():
+            # Zooming and panning send no signal, so look again.
+            self._follow()
+            self._looking.start()
+            return
+        if self._followed[-1] != self.obstacle:
+            self._follow()
             return
         is_in_sight = not (self.obstacle or QApplication.activeModalWidget())
         if is_in_sight and record.finding_queue.seen.mark(session.view.slice_index):

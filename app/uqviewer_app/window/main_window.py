@@ -63,7 +63,7 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(icon("uqviewer"))
         self.setAcceptDrops(True)
 
-        self.navigator, self.editor = FindingNavigator(session), Editor(session)
+        self.navigator, self.editor = FindingNavigator(self, session), Editor(session)
         self.files = ScanOpener(self, session)
         self.models = Models(self, session, self.files)
         self.viewer = Viewer(session, self.editor, self.navigator)
@@ -249,17 +249,18 @@ class MainWindow(QMainWindow):
         self.commands.replace("model", self.models.menu())
 
     def _show_status(self) -> None:
-        session, parts = self.session, []
+        session, parts = self.session, [""]
         if prediction := session.prediction:
             seconds = session.runner.seconds
-            took = "restored" if seconds is None else f"{seconds:.1f} s on {prediction.device}"
+            took = "restored" if seconds is None else f"{seconds:.1f} s"
             parts.append(f"{prediction.sampling.passes} passes, {took}")
+        self.status.setToolTip(f"Run on {prediction.device}" if prediction else "")
         problem = session.autosave.problem
         if session.scan:
             parts.append(
                 "Saved" if session.autosave.is_saved else "Not saved" if problem else "Saving…"
             )
-        self.status.setText("   ·   ".join(parts))
+        self.status.setText("  ·  ".join(parts).lstrip())
         self.unsaved.setText(
             f"This review is not being saved. {problem} Until then, only an export keeps your work."
         )

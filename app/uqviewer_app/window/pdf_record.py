@@ -14,10 +14,11 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import safe_name, staged
+from uqviewer.imaging.agreement import SURFACE_TOLERANCE_MM
 from uqviewer.imaging.counting import numbered_slices
 from uqviewer.imaging.structures import Structure
 from uqviewer.review.approval import Approval, now
-from uqviewer.review.record import SURFACE_TOLERANCE_MM, ReviewRecord
+from uqviewer.review.record import ReviewRecord
 from uqviewer.software import software_version
 from uqviewer.triage.provenance import Provenance
 from uqviewer_app import wording
@@ -127,7 +128,9 @@ def _html(record: ReviewRecord, slice_count: int, sections: Sequence[RecordSecti
             provenance=provenance,
             surface_dice={id: value for id, value in dice.items() if not math.isnan(value)},
             tolerance_mm=SURFACE_TOLERANCE_MM,
-            outcomes=record.finding_queue.outcomes(),
+            outcomes=sorted(
+                record.finding_queue.outcomes(), key=lambda o: (o[0].label, o[0].slice_index)
+            ),
             seen=sorted(record.finding_queue.seen.indices),
             numbered_slices=numbered_slices,
             sections=sections,

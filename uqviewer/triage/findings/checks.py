@@ -15,7 +15,7 @@ from uqviewer.triage.findings.finding import CHECK_WEIGHTS, Finding, Kind, faile
 LISTED_ISLANDS = 3
 # In a paired organ, a part with this share of the largest one's volume is the other side.
 OTHER_SIDE_SHARE = 0.15
-BORDERS = (("bottom", "top"), ("front", "back"), ("right", "left"))
+BORDERS = (("bottom", "top"), ("anterior edge", "posterior edge"), ("right", "left"))
 
 
 def missing(structure: Structure, grid: Grid) -> Finding:

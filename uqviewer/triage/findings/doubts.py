@@ -20,7 +20,7 @@ from uqviewer.inference.prediction import Prediction
 from uqviewer.triage.findings.finding import TARGET_LABEL, Finding, Kind, place_of
 from uqviewer.triage.pixels import NEIGHBOUR_SHARE
 
-#: The probabilities of the outer and the inner confidence contour. Between them lies the band.
+#: The probabilities between which a pixel is in doubt.
 CONFIDENCE_LEVELS = (0.1, 0.9)
 # The usual border holds this percentage of the band. A stretch is thick where the band reaches
 # this much further.
@@ -36,7 +36,12 @@ HALVING_MM = 10.0
 LEAST_WEIGHT_ML = 0.1
 MOST_DOUBTS = 15
 # Counted from the patient's left, towards the back.
-SIDES = ("left", "back left", "back", "back right", "right", "front right", "front", "front left")
+SIDES = (
+    *("left", "left posterior", "posterior", "right posterior"),
+    *("right", "right anterior", "anterior", "left anterior"),
+)
+# What the lower and the upper end are called, of the target and of other structures.
+TARGET_ENDS, OTHER_ENDS = ("apex", "base"), ("inferior end", "superior end")
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,8 @@ def find_doubts(prediction: Prediction) -> list[Finding]:
 
     weighed = []
     for label in range(1, len(probabilities)):
-        for doubt in _doubts(probabilities[label], labels == label, grid):
+        end_names = TARGET_ENDS if label == TARGET_LABEL else OTHER_ENDS
+        for doubt in _doubts(probabilities[label], labels == label, grid, end_names):
             error = (doubt.error * nearness[doubt.index])[doubt.region].sum()
             weighed.append((float(error) * grid.voxel_ml, label, doubt))
     weighed.sort(key=lambda each: -each[0])
@@ -79,14 +85,16 @@ def find_doubts(prediction: Prediction) -> list[Finding]:
     return [finding for finding in placed if finding]
 
 
-def _doubts(probability: Floats, mask: Mask, grid: Grid) -> Iterator[_Doubt]:
+def _doubts(
+    probability: Floats, mask: Mask, grid: Grid, end_names: tuple[str, str]
+) -> Iterator[_Doubt]:
     outer, inner = CONFIDENCE_LEVELS
     band = (probability > outer) & ((probability < inner) | ~mask)
     shares = NEIGHBOUR_SHARE, 1 - 2 * NEIGHBOUR_SHARE, NEIGHBOUR_SHARE
     blended = ndimage.convolve1d(probability, shares, axis=0, mode="nearest")
     error = np.where(mask, 1 - blended, blended)
     filled = np.flatnonzero(mask.any(axis=(1, 2))).tolist()
-    ends = list(_ends(filled, mask, band, error, grid))
+    ends = list(_ends(filled, mask, band, error, grid, end_names))
     yield from ends
     taken = {doubt.index for doubt in ends}
     for index in set(np.flatnonzero(band.any(axis=(1, 2))).tolist()) - set(filled) - taken:
@@ -107,22 +115,21 @@ def _doubts(probability: Floats, mask: Mask, grid: Grid) -> Iterator[_Doubt]:
                 yield _Doubt(Kind.EDGE, index, region, matter, error[index])
 
 
-def _ends(filled: list[int], mask: Mask, band: Mask, error: Array, grid: Grid) -> Iterator[_Doubt]:
+def _ends(
+    filled: list[int], mask: Mask, band: Mask, error: Array, grid: Grid, names: tuple[str, str]
+) -> Iterator[_Doubt]:
     """The first and last contoured slices, and the empty ones next to them."""
     if not filled:
         return
     seen = set()
-    for index, step, which, way in (
-        (filled[0], -1, "lowest", "down"),
-        (filled[-1], 1, "highest", "up"),
-    ):
+    for index, step, name in ((filled[0], -1, names[0]), (filled[-1], 1, names[1])):
         beyond = index + step
         if not 0 <= beyond < len(mask):
             continue
         floor = END_ERROR_SHARE * mask[index]
         for each, matter in (
-            (index, f"its {which} slice is doubtful as a whole"),
-            (beyond, f"no contour here, but it could reach this far {way}"),
+            (index, f"its last slice at the {name} is doubtful as a whole"),
+            (beyond, f"no contour here, but the {name} could reach this far"),
         ):
             if each not in seen:
                 seen.add(each)

@@ -37,6 +37,7 @@ class SignOff(QWidget):
         content.setLayout(self._table)
         self._table.setContentsMargins(0, 0, 10, 0)
         self._table.setVerticalSpacing(3)
+        self._table.setHorizontalSpacing(12)
         self._table.setColumnStretch(2, 1)
         # Those with something to say come first, so that none is scrolled out of sight.
         for structure in sorted(review.structures.values(), key=lambda s: not self._own(s.id)):
@@ -86,7 +87,15 @@ class SignOff(QWidget):
         tick.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, tick.property("fixed"))
         tick.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tick.toggled.connect(self._refresh)
-        origin = wording.ORIGINS[review.origin(structure.id)]
+        origin = (
+            structure.recipe.text
+            if structure.recipe
+            else wording.ORIGINS[review.origin(structure.id)]
+        )
+        if not (structure.mask or structure.is_as_imported):
+            origin = "No contour"
+        elif review.origin(structure.id) == "edited":
+            origin += f" from {review.model_mask(structure.id).count * review.grid.voxel_ml:.1f} ml"
         remark = wording.approval(given) if given else " ".join(self._own(structure.id))
         state = plain_label(remark or origin, "small", wrap=True)
         restyle(state, "tone", "good" if given else "warning" * bool(remark))
@@ -94,7 +103,6 @@ class SignOff(QWidget):
         self._table.addWidget(tick, line, 0)
         self._table.addWidget(volume, line, 1, Qt.AlignmentFlag.AlignRight)
         self._table.addWidget(state, line, 2)
-        state.setIndent(10)
 
     def _needs_reason(self) -> bool:
         approvals = self._record.review.approvals

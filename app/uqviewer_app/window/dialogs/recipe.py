@@ -19,7 +19,6 @@ class NamePicker(QPushButton):
 
     def __init__(self, names: Sequence[str], ticked: Sequence[str]) -> None:
         super().__init__(autoDefault=False)
-        self.setProperty("role", "picker")
         self.setMenu(QMenu(self))
         self.ticks = {name: self.menu().addAction(literal(name)) for name in names}
         for name, tick in self.ticks.items():

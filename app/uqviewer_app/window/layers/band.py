@@ -13,7 +13,7 @@ from uqviewer_app.window.state import Overlay
 from uqviewer_app.window.views.drawing import Tint
 
 ALPHA = 130
-MEANING = f"Holds {COVERAGE:.0%} of the model's errors on usual scans"
+MEANING = f"Holds {COVERAGE:.0%} of usual errors"
 
 
 class BandLayer(Layer):

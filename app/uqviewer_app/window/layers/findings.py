@@ -32,15 +32,19 @@ class FindingLayer(Layer):
         if plane.axis != TRANSVERSE:
             return None
         choice = None if navigator.previewed is None else navigator.choices[navigator.previewed]
-        return navigator.current, self._marked(), choice
+        return navigator.current, self._waiting(), choice
 
     def draw(self, plane: Plane) -> Drawing:
         navigator, review, drawn = self._navigator, self._session.review, Drawing()
         if plane.axis != TRANSVERSE or not review:
             return drawn
-        for finding in self._marked():
+        # A flagged slice has no place of its own to mark.
+        flagged = [each for each in self._waiting() if each.kind is Kind.FLAGGED]
+        for finding in (each for each in self._waiting() if each not in flagged):
             width = 2.2 if finding is navigator.current else 1
             drawn.marks.append(partial(_paint_brackets, rect_of(finding.box, TRANSVERSE), width))
+        if names := ", ".join(review.structures[each.label].name for each in flagged):
+            drawn.caption, drawn.warns = f"Unsure of the whole slice: {names}", True
         if navigator.previewed is not None:
             choice = navigator.choices[navigator.previewed]
             path = mask_path(choice.on_slice(review, plane.index))
@@ -48,15 +52,8 @@ class FindingLayer(Layer):
             drawn.caption = f"Dashed: {choice.title.lower()}. Enter takes it."
         return drawn
 
-    def _marked(self) -> list[Finding]:
-        """A flagged slice has no place of its own, so it is marked only while it is in hand."""
-        navigator = self._navigator
-        return [
-            finding
-            for finding, status in navigator.here
-            if status in (Status.OPEN, Status.SEEN)
-            and (finding.kind is not Kind.FLAGGED or finding is navigator.current)
-        ]
+    def _waiting(self) -> list[Finding]:
+        return [f for f, status in self._navigator.here if status in (Status.OPEN, Status.SEEN)]
 
 
 def _paint_brackets(rect: QRectF, width: float, painter: QPainter, to_device: QTransform) -> None:

@@ -24,7 +24,7 @@ MUTUAL_INFORMATION_TOP_NATS = 0.1
 ALEATORIC_TOP = 3.0
 # Colours fade in over this share of the scale, so that certain tissue stays visible.
 FADE_SHARE = 0.35
-HATCH = QBrush(QColor(255, 255, 255, 110), Qt.BrushStyle.BDiagPattern)
+HATCH = QBrush(QColor(255, 255, 255, 48), Qt.BrushStyle.BDiagPattern)
 
 # Okabe and Ito's colours, which differ in lightness too.
 ORANGE, BLUE, CLEAR = (230, 159, 0, 255), (0, 114, 178, 255), (0, 0, 0, 0)
@@ -93,7 +93,7 @@ class MapLayer(Layer):
         if void is not None and void.any():
             indices[void] = 0
             drawn.marks.append(partial(_paint_hatching, mask_path(void, corner)))
-            drawn.caption = "Hatched: edited; the model's doubt no longer applies"
+            drawn.caption = "Hatched: edited, so no map"
         return drawn
 
     def describe(self, voxel: tuple[int, int, int]) -> str:

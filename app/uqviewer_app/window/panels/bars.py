@@ -99,7 +99,11 @@ class DisplayBar(QFrame):
 
     def _refresh(self) -> None:
         view = self._session.view
-        self._hint.setText(HINTS.get(view.tool, ""))
+        hint, structure = HINTS.get(view.tool, ""), self._session.structure
+        if structure and view.tool not in (Tool.LOOK, Tool.RULER):
+            # The finding on show may be another structure's, so the bar says which is edited.
+            hint = "  ·  ".join(filter(None, (structure.name, hint)))
+        self._hint.setText(hint)
         restyle(self._more, "on", view.overlay in MORE_MAPS)
         self._depth.setVisible(bool(view.depth_field))
         for widget in (self.tool_size, self._size):

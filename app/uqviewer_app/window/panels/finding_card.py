@@ -34,7 +34,9 @@ class ChoiceButton(QToolButton):
         choices = self._navigator.choices
         self.setVisible(self._number < len(choices))
         if self._number < len(choices):
-            self.setText(choices[self._number].title)
+            titles = [each.title for each in choices]
+            title, earlier = titles[self._number], titles[: self._number]
+            self.setText(f"{title} {earlier.count(title) + 1}" if title in earlier else title)
             self.setToolTip(wording.sentence(choices[self._number].support))
             restyle(self, "on", self._navigator.previewed == self._number)
 
@@ -96,14 +98,16 @@ class FindingCard(QFrame):
         verb = "Reopen" if navigator.status is Status.ACCEPTED else "Accept  (Enter)"
         self.accept.setText("Take it  (Enter)" if navigator.previewed is not None else verb)
         self.accept.setEnabled(bool(finding))
-        self.next.setText("Next  (Space)" if navigator.has_begun else "Sweep  (Space)")
+        onward = "Next  (Space)" if navigator.has_begun else "Sweep  (Space)"
+        is_complete = navigator.is_done and self._session.run is not Run.RUNNING
+        self.next.setText("✓ Sweep complete" if is_complete else onward)
         self.next.setEnabled(not navigator.is_done)
         restyle(self.next, "next", not navigator.is_done)
 
     def _about(self, finding: Finding) -> tuple[str, str, str]:
         advice = ADVICE.get(finding.kind, "Correct it, or accept it as it is.")
         if self._navigator.choices:
-            advice = "Key A"
+            advice = "(A)"
         elif finding.kind.is_doubt:
             advice = "If the contour is right, just scroll on."
         text = f"{wording.sentence(finding.matter)}.".replace(" mm", "\N{NO-BREAK SPACE}mm")

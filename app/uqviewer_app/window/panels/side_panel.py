@@ -33,7 +33,7 @@ class SidePanel(QFrame):
         self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tabs.addTab(self.findings, "Findings")
         self.tabs.addTab(self.thresholds, "Thresholds")
-        self._sections = column(spacing=6)
+        self._sections = column(spacing=2, margins=(8, 0, 0, 0))
         lower = QWidget()
         lower.setLayout(layout := column(self._sections, self.tabs, spacing=0))
         layout.setStretch(1, 1)

@@ -6,12 +6,13 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from uqviewer.imaging.boxes import Box, is_empty, joined
 from uqviewer.imaging.planes import CORONAL, SAGITTAL, TRANSVERSE, Plane, Point
 from uqviewer.imaging.structures import Role
-from uqviewer.triage.findings.finding import Finding
+from uqviewer.triage.findings.finding import Finding, Kind
 from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.layers.layer import Layer
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.state import Tool
+from uqviewer_app.window.views.drawing import rect_of
 from uqviewer_app.window.views.mouse import MouseControl
 from uqviewer_app.window.views.plane_view import PlaneView
 from uqviewer_app.window.widgets import plain_label
@@ -22,7 +23,8 @@ SURROUNDINGS_MM, LEAST_MARGIN_MM = 30, 8
 LARGE_SHARE, SMALL_SHARE = 65, 35
 # Smoothing lets a changed pixel move the outline this many pixels away.
 OUTLINE_REACH_PIXELS = 8
-NOTE_MS = 5000
+# A remark stays for this long, and longer for each of its letters.
+NOTE_MS, NOTE_MS_PER_LETTER = 2000, 50
 
 
 class Viewer(QWidget):
@@ -47,7 +49,7 @@ class Viewer(QWidget):
         self.note.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.note.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.note.hide()
-        self._fading = QTimer(self, singleShot=True, interval=NOTE_MS)
+        self._fading = QTimer(self, singleShot=True)
         self._fading.timeout.connect(self.note.hide)
 
         #: Where the views were left by the program, until they have found the structures.
@@ -57,6 +59,7 @@ class Viewer(QWidget):
         session.runner.drafted.connect(self._find_structures)
         for signal in (session.display_changed, session.runner.drafted):
             signal.connect(self._follow)
+        navigator.shows_target = self._shows_target
         navigator.visited.connect(self._reveal_finding)
         editor.drew.connect(self._show_stroke)
         editor.began.connect(self._follow)
@@ -87,10 +90,10 @@ class Viewer(QWidget):
         note, room = self.note, self.large.width()
         note.setText(text)
         width = min(note.fontMetrics().horizontalAdvance(text) + 48, max(room - 80, 200))
-        note.setGeometry((room - width) // 2, 40, width, note.heightForWidth(width))
+        note.setGeometry((room - width) // 2, 34, width, note.heightForWidth(width))
         note.show()
         note.raise_()
-        self._fading.start()
+        self._fading.start(NOTE_MS + NOTE_MS_PER_LETTER * len(text))
 
     def reset(self) -> None:
         self._session.reset_levels()
@@ -110,7 +113,7 @@ class Viewer(QWidget):
             self._session.go_to(slice_index=index, row=row, column=column)
             self._reveal(self.views, box)
 
-    def _anatomy(self) -> Box | None:
+    def _anatomy(self, of_model_only: bool = False) -> Box | None:
         """Round the model's targets; failing those, any target, or else every structure."""
         session = self._session
         if not session.review:
@@ -118,10 +121,16 @@ class Viewer(QWidget):
         structures = list(session.review.structures.values())
         masks = {each.id: each.mask for each in structures} | session.draft
         targets = [each for each in structures if each.role is Role.TARGET]
-        for group in ([each for each in targets if each.is_of_model], targets, structures):
+        of_model = [each for each in targets if each.is_of_model]
+        for group in [of_model] if of_model_only else [of_model, targets, structures]:
             if boxes := [masks[each.id].box for each in group if masks[each.id]]:
                 return joined(*boxes)
         return None
+
+    def _shows_target(self) -> bool:
+        view, box = self.transverse, self._anatomy(of_model_only=True)
+        sight = view.room.adjusted(-1, -1, 1, 1)
+        return not box or sight.contains(view.to_device().mapRect(rect_of(box, TRANSVERSE)))
 
     def _frame(self, views: list[PlaneView]) -> None:
         if box := self._anatomy():
@@ -180,7 +189,9 @@ class Viewer(QWidget):
 
     def _reveal_finding(self, finding: Finding) -> None:
         self.note.hide()
-        self._reveal([self.transverse], finding.box)
+        if finding.kind is not Kind.FLAGGED and not finding.kind.is_of_whole:
+            target = self._anatomy(of_model_only=True) or finding.box
+            self._reveal([self.transverse], joined(finding.box, target))
 
     def _show_stroke(self, plane: Plane, start: Point, end: Point, radius_mm: float) -> None:
         self.views[plane.axis].repaint_round(start, end, radius_mm, OUTLINE_REACH_PIXELS)
