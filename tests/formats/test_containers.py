@@ -52,7 +52,12 @@ def test_a_dicomdir_opens_its_tree(tmp_path):
 def test_linked_folders_are_followed_once(tmp_path):
     write_series(tmp_path / "elsewhere", VOXELS, GRID)
     (tmp_path / "study").mkdir()
-    (tmp_path / "study" / "t2").symlink_to(tmp_path / "elsewhere")
+    try:
+        (tmp_path / "study" / "t2").symlink_to(tmp_path / "elsewhere")
+    except OSError:
+        pytest.skip("Windows lets only administrators and developers make links")
+    if not (tmp_path / "study" / "t2").exists():
+        pytest.skip("Wine reports a link as made, and makes none")
     (tmp_path / "elsewhere" / "loop").symlink_to(tmp_path / "study")
     assert_opens(tmp_path / "study")
 
@@ -62,7 +67,12 @@ def test_nrrd_and_metaimage_in_any_axis_order_and_in_a_zip(tmp_path, suffix):
     (folder := tmp_path / "bild å").mkdir()
     for order in ALL_48_ORDERS[::5]:
         nibabel.save(as_nibabel(VOXELS, GRID).as_reoriented(order), tmp_path / "a.nii")
-        SimpleITK.WriteImage(SimpleITK.ReadImage(tmp_path / "a.nii"), folder / f"a.{suffix}", True)
+        SimpleITK.WriteImage(
+            SimpleITK.ReadImage(tmp_path / "a.nii"), tmp_path / f"a.{suffix}", True
+        )
+        # On Windows, SimpleITK cannot write to this folder.
+        for path in set(tmp_path.glob("a.*")) - {tmp_path / "a.nii"}:
+            path.replace(folder / path.name)
         assert_opens(folder / f"a.{suffix}")
     assert_opens(shutil.make_archive(tmp_path / "all", "zip", folder))
 
