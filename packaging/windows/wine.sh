@@ -24,7 +24,7 @@ windows_path() { printf 'Z:%s' "${1//\//\\}"; }
 # Python's standard streams must be pipes under Wine. Wine's own C runtime lacks functions that
 # NumPy calls, so Microsoft's is preferred, and a crash must not wait for a debugger.
 in_wine() {
-    WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d" \
+    WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140=n,b;winedbg.exe=d" \
         WINEPATH="$(windows_path "$home/python");$(windows_path "$home/python/Library/bin")" \
         LC_ALL=C.UTF-8 KMP_AFFINITY=disabled QT_QPA_PLATFORM=offscreen \
         QT_QPA_FONTDIR=$(windows_path /usr/share/fonts/truetype/dejavu) \

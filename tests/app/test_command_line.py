@@ -324,6 +324,7 @@ def test_dice_on_the_test_split(tmp_path):
     assert (np.mean(scores, axis=0) >= [0.87, 0.94, 0.92]).all()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_with_no_display_the_demo_saves_a_picture_and_never_loads_torch(tmp_path):
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     for arguments, status, said in (([], 1, "There is no display[^\n]*\n"), (["demo"], 0, "")):

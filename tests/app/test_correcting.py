@@ -1,8 +1,5 @@
 """The pen, the push and sphere brushes, moving and ending, in every plane."""
 
-import os
-import signal
-
 import numpy as np
 import pydicom
 import pytest
@@ -12,6 +9,7 @@ from scipy import ndimage
 
 from tests.support.data import make_grid
 from tests.support.dicom import write_series
+from tests.support.processes import kill
 from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE
 from tests.support.window import LEFT
 from uqviewer.imaging.masks import BoxedMask
@@ -123,7 +121,7 @@ def test_with_a_dead_worker_the_pen_still_corrects_in_three_dimensions(user, cas
     session.open(case.scan)
     session.cancel_run()
     session.change(lambda record: record.take_prediction(case.prediction, session.profile))
-    os.kill(session.runner.worker.pid, signal.SIGKILL)
+    kill(session.runner.worker.pid)
     user.press("S")
     user.stroke(*BULGE)
     assert (target(user) > (case.prediction.labels == 1))[6:9].any(axis=(1, 2)).all()

@@ -1,5 +1,7 @@
 """One action approves, exports, files the record and sends."""
 
+import sys
+
 import nibabel
 import numpy as np
 import pydicom
@@ -61,7 +63,7 @@ def test_a_scan_that_is_not_dicom_is_filed_as_nifti_in_a_private_folder(reviewer
     reviewer.wait(lambda: dialog.filed)
     assert dialog.filed.dispatch is None
     assert dialog.filed.folder.parent == data_folder() / "finished"
-    assert not dialog.filed.folder.parent.stat().st_mode & 0o077
+    assert sys.platform == "win32" or not dialog.filed.folder.parent.stat().st_mode & 0o077
     labels = nibabel.load(dialog.filed.folder / "labels.nii.gz").get_fdata().T
     assert np.array_equal(labels, case.prediction.labels)
 

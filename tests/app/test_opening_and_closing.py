@@ -1,8 +1,8 @@
 """Runs that are cut short, input that cannot be used, and other models and profiles."""
 
+import multiprocessing
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,6 +16,7 @@ from PySide6.QtTest import QTest
 
 from tests.support.data import as_nibabel, make_grid
 from tests.support.dicom import write_series
+from tests.support.processes import freeze, kill
 from tests.support.reviews import made_up_case
 from tests.support.window import LEFT
 from uqviewer.imaging.scan import Scan
@@ -51,7 +52,7 @@ def freeze_mid_run(user, path):
     """Holding the worker still makes "during the run" certain on any machine."""
     runner = user.session.runner
     pid = runner.worker.pid
-    runner.changed.connect(stop := lambda: runner.progress and os.kill(pid, signal.SIGSTOP))
+    runner.changed.connect(stop := lambda: runner.progress and freeze(pid))
     user.open(path, until=None)
     user.wait(lambda: runner.progress)
     runner.changed.disconnect(stop)
@@ -81,7 +82,7 @@ def test_work_during_a_run_survives_a_cancel_a_killed_worker_and_the_result(user
     assert "cancelled" in banner.detail.text()
     user.click(banner.button)
     assert "underneath your edits" in user.answer("Yes")
-    os.kill(pid, signal.SIGKILL)
+    kill(pid)
     user.wait(lambda: "process stopped" in banner.detail.text())
     assert user.window.commands["file.export"].isEnabled()
     user.click(banner.button)
@@ -95,8 +96,7 @@ def test_closing_mid_run_leaves_no_process(user, pelvis_file):
     pid = freeze_mid_run(user, pelvis_file)
     user.press("Ctrl+Q")
     user.wait(lambda: not user.window.isVisible())
-    with pytest.raises(ProcessLookupError):
-        os.kill(pid, 0)
+    assert pid not in [child.pid for child in multiprocessing.active_children()]
 
 
 def test_without_weights_there_is_no_contour_but_one_can_be_drawn(start_window, model, small_study):

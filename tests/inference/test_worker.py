@@ -1,14 +1,13 @@
 import multiprocessing
-import os
 import queue
 import shutil
-import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from tests.support.processes import KILLED, kill
 from uqviewer.inference.messages import Draft, Failed, Finished, Progress
 from uqviewer.inference.worker import Worker
 from uqviewer.networks.folder import open_model
@@ -68,7 +67,7 @@ def test_a_killed_worker_is_reported_and_replaced(start, model, pelvis):
     worker, replies = start(model)
     worker.submit(pelvis)
     until(replies, lambda reply: reply.fraction > 0)
-    os.kill(worker.pid, signal.SIGKILL)
+    kill(worker.pid)
     failure = until(replies, ended)[-1]
     assert isinstance(failure, Failed)
     assert worker.is_current(failure)
@@ -96,4 +95,4 @@ def test_the_worker_ends_when_its_parent_is_killed():
     )
     # The children inherit the pipes, so this returns only when all of them have gone.
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=PATIENCE_S)
-    assert (done.returncode, done.stderr) == (-signal.SIGKILL, b"")
+    assert (done.returncode, done.stderr) == (KILLED, b"")

@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import resource
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,6 +45,7 @@ def result(model, profile, tmp_path_factory):
 @contextmanager
 def disk_with_room_for(size):
     """The system itself then fails each longer write."""
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:

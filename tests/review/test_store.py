@@ -1,6 +1,5 @@
 """Reviews on disk: what comes back, and what happens when the disk or the file is at fault."""
 
-import grp
 import os
 import shutil
 import stat
@@ -10,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.support.processes import needs_modes
 from tests.support.reviews import GRID, IDENTITY, made_up_case, record_of, voxels_of
 from tests.support.store import approved, comparable, execute, opened, reopened, saved
 from uqviewer.adaptation.prior_use import PriorUse
@@ -116,7 +116,10 @@ def modes():
     return {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
 
 
+@needs_modes
 def test_it_is_private_until_it_is_shared(model, record, profile, capsys):
+    import grp
+
     saved(record)
     assert modes() == {0o700, 0o600}
     assert main(["reviews", "--share", "no such group"]) == 1
