@@ -46,7 +46,8 @@ def home(_shared_home, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model():
-    return open_model()
+    """Made-up predictions have its three structures."""
+    return open_model("prostate-t2")
 
 
 @pytest.fixture(scope="session")
