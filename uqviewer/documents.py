@@ -13,6 +13,7 @@ from uqviewer.errors import UQViewerError, os_reason
 
 MAX_BYTES = 64 * 2**20
 TYPED_BY_HAND = "typed by hand"
+WINDOWS_PATH = re.compile(r'"([A-Za-z]:\\[^\\"][^"\n]*)"')
 DECIMAL_COMMA = re.compile(r"[:=]\s*\"?(-?\d+,\d+)")
 
 
@@ -101,6 +102,8 @@ def _explained(error: ValidationError, path: Path, text: str) -> str:
 
 
 def _remedy(text: str) -> str:
+    if path := WINDOWS_PATH.search(text):
+        return f"correct the file, and write paths such as {path[1]} with / for each backslash"
     if comma := DECIMAL_COMMA.search(text):
         return f"correct the file, and write decimals such as {comma[1]} with a point"
     return "correct the file"

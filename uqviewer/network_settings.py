@@ -17,7 +17,12 @@ def _ae_title(typed: str) -> str:
 
 def listed(value: object) -> object:
     """Where a list is expected, one value may stand alone."""
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _titles(value: object) -> object:
+    """One text may hold several with commas between them, as in the settings dialog."""
+    return value.split(",") if isinstance(value, str) else value
 
 
 AETitle = Annotated[str, AfterValidator(_ae_title)]
@@ -38,7 +43,7 @@ class Listener(Document):
     #: 0 takes any free port.
     port: int = Field(default=11112, ge=0, le=65535)
     #: The AE titles that may send. Nobody else can.
-    accept: Annotated[tuple[AETitle, ...], BeforeValidator(listed)] = ()
+    accept: Annotated[tuple[AETitle, ...], BeforeValidator(_titles)] = ()
     tls: bool = False
     #: Whether the window starts to receive when it opens.
     start_with_window: bool = False

@@ -60,7 +60,7 @@ class Site(Document):
     #: By structure, such as "V36Gy < 1 cc".
     goals: dict[str, Goals] = Field(default_factory=dict)
     receive: Listener = Field(default_factory=Listener)
-    destinations: tuple[Destination, ...] = ()
+    destinations: Annotated[tuple[Destination, ...], BeforeValidator(listed)] = ()
     tls: Certificates | None = None
 
     @model_validator(mode="after")
@@ -85,12 +85,14 @@ class Site(Document):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """The model's folder, the profile and certificates may be given relative to the file."""
+        """The model, the profile, the inbox and certificates may be given relative to the file."""
         site, folder = super().read(path), Path(path).absolute().parent
         # A name that is no folder there is that of a shipped model.
         models = [str(folder / each) if (folder / each).is_dir() else each for each in site.model]
         tls = site.tls and {key: folder / file for key, file in site.tls}
-        return site.changed(model=models, profile=site.profile and folder / site.profile, tls=tls)
+        profile, inbox = (path and folder / path for path in (site.profile, site.receive.inbox))
+        receive = site.receive.changed(inbox=inbox)
+        return site.changed(model=models, profile=profile, receive=receive, tls=tls)
 
     @property
     def is_commissioned(self) -> bool:

@@ -8,10 +8,11 @@ import pytest
 from uqviewer import api
 from uqviewer.errors import UQViewerError
 from uqviewer.networks.folder import open_model
-from uqviewer.settings import Site, open_site
+from uqviewer.settings import Site, data_folder, open_site
 from uqviewer.triage.profile import open_profile
 from uqviewer.triage.provenance import Provenance
 from uqviewer.workflows import configuration
+from uqviewer.workflows.calibration import Calibration
 from uqviewer.workflows.configuration import commission, configure
 from uqviewer_app.cli import main
 from uqviewer_app.commands.contouring import segmenter_for
@@ -66,6 +67,37 @@ def test_paths_are_relative_to_the_settings_file(tmp_path):
     assert (open_site().ae_title, configure().profile.name) == ("OTHER", "Ours")
     assert commission(site=site_file(tmp_path, 'model = "mine"')).profile.name == "Ours"
     assert commission(site=site_file(tmp_path, 'model = "van-lente"')).site.profile is None
+
+
+def test_a_relative_inbox_does_not_move_with_the_working_folder(tmp_path):
+    commission(site=site_file(tmp_path, '[receive]\ninbox = "incoming"'))
+    assert open_site().receive.inbox == tmp_path / "incoming"
+
+
+def test_settings_as_people_type_them(tmp_path):
+    text = '[receive]\naccept = "MRSIM, MRL"\n[destinations]\nae_title = "A"\nhost = "b"\nport = 1'
+    site = open_site(site_file(tmp_path, text))
+    assert (site.receive.accept, site.destination(None).title) == (("MRSIM", "MRL"), "A (b:1)")
+    with pytest.raises(UQViewerError, match="with / for each backslash"):
+        open_site(site_file(tmp_path, r'profile = "C:\Users\me\ours.json"'))
+
+
+def test_replaced_settings_are_named_and_kept(tmp_path, capsys):
+    before = commission(site=site_file(tmp_path, '[derived.PTV]\nfrom = "CTV"\nmargin_mm = 5')).site
+    use = ["use", "--site", str(site_file(tmp_path, 'ae_title = "OTHER"'))]
+    assert (main(use), main(use)) == (0, 0)
+    assert capsys.readouterr().out.count("replaced: derived (removed).") == 1
+    assert open_site(data_folder() / "site-replaced.json") == before
+
+
+def test_calibrating_does_not_write_over_the_commissioned_profile(tmp_path, capsys):
+    commission(profile=(path := profile_for("prostate-t2", tmp_path / "ours.json")))
+    assert main(["calibrate", "cases.csv", "--out", str(path), "--overwrite"]) == 1
+    assert "is the commissioned profile" in capsys.readouterr().err
+    moved = configure().profile.with_slice_threshold("CTV", 0.5)
+    with pytest.raises(UQViewerError, match="is the commissioned profile"):
+        Calibration(moved, moved, None, ()).save(path, overwrite=True)
+    assert configure().profile.structures["CTV"].slice_threshold == 0.123
 
 
 def test_a_site_with_stored_reviews_keeps_its_model_when_the_default_changes(monkeypatch):

@@ -85,7 +85,7 @@ class Receiver:
         except OSError as error:
             raise UQViewerError(
                 f"Cannot listen on {settings.host}:{settings.port} ({os_reason(error)}); "
-                "choose another address or port."
+                "choose another address or port, unless a receiver is already running there."
             ) from error
         assert isinstance(self._server, _Server)
         self._server.tls, self._server.report = tls, report

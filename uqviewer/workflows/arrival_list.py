@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.ledger import Arrival, Dispatch, Ledger, State
+from uqviewer.exchange.receiver_locks import has_stopped
 from uqviewer.exchange.sorting import series_of
 from uqviewer.formats.series import Series, Study
 from uqviewer.formats.study import open_study
@@ -108,7 +109,10 @@ def _of_arrival(arrival: Arrival) -> Entry:
     number = "" if arrival.series_number is None else f" {arrival.series_number}"
     files = f", {counted(arrival.files, 'file')}" if arrival.files else ""
     what = f"{printable(arrival.modality)} series{number}{files}".strip()
-    facts = arrival.state, arrival.reason, arrival.identity
+    reason = arrival.reason
+    if arrival.state is State.RECEIVED and has_stopped(Ledger(), arrival.owner):
+        reason = f"Its receiver ({arrival.station}) has stopped; start it again."
+    facts = arrival.state, reason, arrival.identity
     return Entry(arrival.id, arrival.last_received, arrival.sender, what, *facts, arrival)
 
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from secrets import token_hex
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from uqviewer.errors import UQViewerError, os_reason
 from uqviewer.exchange import retention
@@ -20,6 +20,7 @@ from uqviewer.exchange.inbox import hashed
 from uqviewer.exchange.intake import Intake
 from uqviewer.exchange.ledger import Arrival, Ledger, State, Transaction
 from uqviewer.exchange.outbox import Outbox, record, withdraw_forwarding
+from uqviewer.exchange.receiver_locks import lock_of
 from uqviewer.exchange.receiving import Receiver
 from uqviewer.exchange.service_log import Notice, ServiceLog, explained
 from uqviewer.exchange.sorting import Sorted, sort
@@ -34,6 +35,7 @@ from uqviewer.selection.companions import load_scan
 from uqviewer.settings import Site, data_folder
 from uqviewer.workflows.arrival_progress import Contoured, Outcome, SetAside
 from uqviewer.workflows.arrival_results import Contourer, Interrupted, ResultFolders
+from uqviewer.workflows.last_check import check_notice, has_failed
 
 POLL_SECONDS = 0.1
 REST_AFTER_SECONDS = 120
@@ -48,7 +50,8 @@ class ArrivalService:
     """Listens from when it is made until `close`. `run` does the rest of the work.
 
     `report` hears every Notice, on any thread. A Courier must serve the outbox for results to
-    reach `destination`; `queued` is called when there is something for it.
+    reach `destination`; `queued` is called when there is something for it. Before each
+    series, `renewed` is given the contourer, and returns another if the settings have changed.
     """
 
     def __init__(
@@ -58,8 +61,9 @@ class ArrivalService:
         report: Callable[[Notice], object],
         destination: Destination | None = None,
         queued: Callable[[], object] = lambda: None,
+        renewed: Callable[[Contourer], Contourer] = lambda contourer: contourer,
     ) -> None:
-        self.site, self.contourer = site, contourer
+        self.site, self.contourer, self._renewed = site, contourer, renewed
         self._destination, self._queued = destination, queued
         if destination and not (isinstance(contourer, ResultFolders) and contourer.dicom_names):
             raise UQViewerError("Only DICOM can be sent; add rtstruct or seg to --format.")
@@ -119,24 +123,28 @@ class ArrivalService:
             ) from error
         # A ledger that cannot be written is reported now, and not when a patient is waiting.
         with self.ledger.writing():
-            lock = self._lock_of(self._owner)
+            lock = lock_of(self.ledger, self._owner)
             cleanup.callback(Path(lock.lock_file).unlink, missing_ok=True)
             cleanup.enter_context(lock)
 
-    def _lock_of(self, owner: str) -> FileLock:
-        """A receiver holds its own for as long as it lives."""
-        path = self.ledger.own_file("locks", f"receiver-{owner}.lock")
-        return FileLock(path, blocking=False, thread_local=False)
-
     def _announce(self) -> None:
-        configuration = self.contourer.configuration
         tls = " with TLS" if self.site.receive.tls else ""
         to = f" Results go to {self._destination.title}." if self._destination else ""
         self._log(Notice(f"Started as {self.receiver.title}{tls}.{to}"))
+        self._announce_configuration()
+
+    def _announce_configuration(self) -> None:
+        configuration = self.contourer.configuration
+        site = configuration.site
         self._log(Notice(f"{configuration.provenance.text}."))
+        # The window has its own place for this.
+        if isinstance(self.contourer, ResultFolders) and (
+            notice := check_notice(configuration.provenance)
+        ):
+            self._log(Notice(notice, is_fault=True))
         of_model = [structure.name for structure in configuration.model.settings.structures]
-        for name in (*of_model, *self.site.template, *self.site.derived):
-            if remark := tg263_remark(self.site.style(name).name or name):
+        for name in (*of_model, *site.template, *site.derived):
+            if remark := tg263_remark(site.style(name).name or name):
                 self._log(Notice(remark))
 
     def _work(self, until: Callable[[], bool]) -> None:
@@ -157,6 +165,7 @@ class ArrivalService:
             self.contourer.prepare()
             arrival = self._intake.take_if_quiet(each.id)
             if arrival and arrival.state is State.RECEIVED:
+                self._follow_settings()
                 self._handle(arrival)
             self._busy_at = time.monotonic()
         if time.monotonic() - self._busy_at > REST_AFTER_SECONDS:
@@ -165,8 +174,15 @@ class ArrivalService:
             self._purge_at = time.monotonic() + PURGE_EVERY_SECONDS
             self._purge()
 
+    def _follow_settings(self) -> None:
+        """While the settings cannot be used, this raises and the arrival waits."""
+        if (latest := self._renewed(used := self.contourer)) is not used:
+            self.use(latest)
+            self._log(Notice("The settings have changed."))
+            self._announce_configuration()
+
     def _take_over(self, arrival: Arrival) -> None:
-        lock = self._lock_of(arrival.owner)
+        lock = lock_of(self.ledger, arrival.owner)
         with suppress(Timeout):
             with lock:
                 self._intake.resume(arrival)
@@ -227,13 +243,16 @@ class ArrivalService:
             outcome = contourer.contour(arrival, scan, check)
             verdict = outcome.assessment.verdict
             against_prior = outcome.result.prior_findings if outcome.result else []
+            objection = objection_to(outcome.prediction, verdict, against_prior)
+            if not objection and has_failed(contourer.configuration.provenance):
+                objection = "the last `uqviewer check` did not pass"
             result = {
                 "scan_key": scan.ref.key,
                 "result_key": key,
                 "result_folder": outcome.folder,
                 "model": settings.name,
                 "verdict": verdict.level.value,
-                "objection": objection_to(outcome.prediction, verdict, against_prior),
+                "objection": objection,
             }
             # Even if more files have just come, a duplicate must find the result that was kept.
             with self.ledger.writing() as ledger:

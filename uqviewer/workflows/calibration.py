@@ -21,7 +21,7 @@ from uqviewer.commissioning.trials import cases_in
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.pixels import MEASURE_TITLES
 from uqviewer.triage.profile import Profile, save_profile
-from uqviewer.workflows.configuration import Configuration
+from uqviewer.workflows.configuration import Configuration, require_not_commissioned
 from uqviewer.workflows.evaluation import Cohort, PathLike, Progress
 
 #: Of the right pixels near a contour. The shipped thresholds flag about as many.
@@ -40,6 +40,7 @@ class Calibration:
 
     def save(self, path: PathLike, overwrite: bool = False) -> Profile:
         """Returns the profile as saved: over one of the same name, it has the next revision."""
+        require_not_commissioned(Path(path))
         return save_profile(self.profile, Path(path), overwrite)
 
     def thresholds(self) -> Table:

@@ -1,6 +1,7 @@
 """The model, profile and site settings in use. Every front end gets them from `configure`."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from uqviewer.networks.folder import (
     source_of,
 )
 from uqviewer.networks.settings import ModelSettings
-from uqviewer.settings import Site, data_folder, open_site
+from uqviewer.settings import SITE_FILE, Site, data_folder, open_site
 from uqviewer.triage.profile import Profile, open_profile
 from uqviewer.triage.provenance import Provenance
 
@@ -29,6 +30,7 @@ Models = ModelSource | Sequence[ModelSource] | None
 #: The default models of earlier releases. A site that began with one goes on with it.
 EARLIER_DEFAULTS = ("prostate-t2",)
 FIRST_MODEL_FILE = "first-model.txt"
+REPLACED_SITE_FILE = "site-replaced.json"
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ def commission(
     model: Models = None, profile: PathLike | None = None, site: Site | PathLike | None = None
 ) -> Configuration:
     """Make these this computer's settings, so that everything uses them from now on."""
+    is_replacing = site is not None
     site = site if isinstance(site, Site) else open_site(site)
     if not site.profile:
         # Settings that name no profile must not bring the factory thresholds back.
@@ -125,8 +128,33 @@ def commission(
         chosen = configure(site=site).model
     site = site.changed(model=[source_of(each) for each in chosen.members or [chosen]])
     configuration = configure(site=site)
+    if is_replacing:
+        _keep_replaced_settings(site)
     site.save()
     return configuration
+
+
+def require_not_commissioned(profile: Path) -> None:
+    """Writing over the commissioned profile would put untested thresholds to use at once."""
+    in_use = None
+    # Settings that cannot be read put no profile to use.
+    with suppress(UQViewerError):
+        in_use = open_site().profile
+    if in_use and profile.exists() and in_use.resolve() == profile.resolve():
+        raise UQViewerError(
+            f"{profile} is the commissioned profile; write the new one to another file, and "
+            "commission that once it is tested."
+        )
+
+
+def _keep_replaced_settings(new: Site) -> None:
+    """Running the same command twice must not lose the copy that the first run made."""
+    with suppress(UQViewerError):
+        if open_site() == new:
+            return
+    if (own := data_folder() / SITE_FILE).is_file():
+        with staged(data_folder(), overwrite=True) as scratch:
+            shutil.copyfile(own, scratch / REPLACED_SITE_FILE)
 
 
 def require_site_fits(site: Site, model: ModelSettings) -> None:

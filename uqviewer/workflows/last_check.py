@@ -1,6 +1,7 @@
 """How this computer's last constancy check went."""
 
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -70,6 +71,14 @@ def check_notice(provenance: Provenance) -> str:
     if last.provenance != provenance:
         return f"The model or the profile is not the one that was checked on {day}. {REMEDY}"
     return ""
+
+
+def has_failed(provenance: Provenance) -> bool:
+    """Whether the last check was of this model and profile, and did not pass."""
+    with suppress(UQViewerError):
+        last = LastCheck.read(_file())
+        return last.provenance == provenance and not last.passed
+    return False
 
 
 def _file() -> Path:

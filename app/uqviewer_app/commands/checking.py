@@ -96,7 +96,8 @@ def _conclude(found: "Check", success: str) -> None:
     if failures := found.failures:
         raise CheckFailed(
             f"The check failed on {counted(len(failures), 'point')}, first on {failures[0]}; "
-            "find the cause before treating patients."
+            "find the cause before treating patients. If you made and tested this change, "
+            "record a new baseline with --record --overwrite."
         )
     print(f"Passed. {success}")
 

@@ -109,9 +109,10 @@ def calibrate(options: Namespace) -> None:
         return
     from uqviewer.triage.profile import require_profile_room
     from uqviewer.workflows.calibration import calibrate_cohort
-    from uqviewer.workflows.configuration import configure
+    from uqviewer.workflows.configuration import configure, require_not_commissioned
 
     configuration = configure(options.model, options.profile, options.site)
+    require_not_commissioned(options.out)
     require_profile_room(options.out, options.overwrite)
     calibration = calibrate_cohort(
         _cohort(options),

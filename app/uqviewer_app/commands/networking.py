@@ -15,6 +15,8 @@ from uqviewer_app.commands.options import AddCommand
 if TYPE_CHECKING:
     from uqviewer.exchange.service_log import Notice
     from uqviewer.settings import Site
+    from uqviewer.workflows.arrival_results import Contourer
+    from uqviewer.workflows.contouring import Segmenter
 
 TO_HELP = "a destination of the site settings, or AE@HOST:PORT"
 
@@ -87,19 +89,26 @@ def receive(options: Namespace) -> None:
     from uqviewer.exchange.service_log import ServiceLog
     from uqviewer.workflows.arrival_results import ResultFolders
     from uqviewer.workflows.arrivals import ArrivalService
+    from uqviewer.workflows.configuration import configure
     from uqviewer.workflows.first_result import FirstResult
 
     site, segmenter = _site(options), segmenter_for(options)
     destination = site.destination(options.to) if options.to else None
-    folders = ResultFolders(
-        segmenter.configuration,
-        segmenter.sampling,
-        segmenter.segment,
-        options.out,
-        options.format or ["rtstruct"],
-        options.maps,
-    )
     outbox, first, is_listening = Outbox(), FirstResult(), threading.Event()
+
+    def folders_for(segmenter: "Segmenter") -> ResultFolders:
+        return ResultFolders(
+            segmenter.configuration,
+            segmenter.sampling,
+            segmenter.segment,
+            options.out,
+            options.format or ["rtstruct"],
+            options.maps,
+        )
+
+    def renewed(used: "Contourer") -> "Contourer":
+        is_current = used.configuration == configure(options.model, options.profile, options.site)
+        return used if is_current else folders_for(segmenter_for(options))
 
     def report(notice: "Notice") -> None:
         first.hear(notice)
@@ -108,7 +117,14 @@ def receive(options: Namespace) -> None:
 
     # A service manager stops a program with SIGTERM.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    service = ArrivalService(site, folders, report, destination, queued=lambda: courier.wake())
+    service = ArrivalService(
+        site,
+        folders_for(segmenter),
+        report,
+        destination,
+        queued=lambda: courier.wake(),
+        renewed=renewed,
+    )
     with closing(service):
         segmenter.predictor  # noqa: B018 (loaded now, so that the first scan need not wait)
         print(f"Listening as {service.receiver.title}; images go to {service.inbox}.", flush=True)

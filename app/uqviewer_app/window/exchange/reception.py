@@ -26,7 +26,7 @@ from uqviewer_app.window.widgets import confirm, literal, restyle
 
 if TYPE_CHECKING:
     from uqviewer.workflows.arrival_list import Opening
-    from uqviewer.workflows.arrival_results import StoredReviews
+    from uqviewer.workflows.arrival_results import Contourer, StoredReviews
     from uqviewer.workflows.arrivals import ArrivalService
 
 FAULTS_KEPT = 20
@@ -145,7 +145,9 @@ class Reception(QObject):
         from uqviewer.workflows.arrivals import ArrivalService
 
         try:
-            self.service = ArrivalService(site, self._contourer(site), self._heard.emit)
+            self.service = ArrivalService(
+                site, self._contourer(site), self._heard.emit, renewed=self._renewed
+            )
         except UQViewerError as error:
             self._session.refuse("Cannot receive", str(error))
         else:
@@ -174,6 +176,11 @@ class Reception(QObject):
         session = self._session
         configuration = Configuration(site, session.model, session.model_profile)
         return StoredReviews(configuration, session.device, session.store)
+
+    def _renewed(self, used: "Contourer") -> "Contourer":
+        """Another program may have changed the settings. This runs on the service's thread."""
+        site = open_site()
+        return used if site == used.configuration.site else self._contourer(site)
 
     def _follow_session(self) -> None:
         if self.service:
