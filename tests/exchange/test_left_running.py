@@ -7,11 +7,12 @@ import sys
 import pydicom
 
 from tests.support.data import REPOSITORY
-from tests.support.network import free_port
+from tests.support.network import free_port, needs_dcmtk, storescp
 from tests.support.service import MODEL, wait_for
 from uqviewer import api
 from uqviewer.exchange.ledger import State, list_arrivals
 from uqviewer.settings import Site
+from uqviewer.triage.verdict import Level
 from uqviewer.workflows.arrival_list import list_entries
 from uqviewer.workflows.arrival_progress import Contoured
 from uqviewer.workflows.configuration import commission, configure
@@ -51,6 +52,19 @@ def test_nothing_is_forwarded_after_a_failed_check(listen, series):
     note_check(provenance, passed=True)
     service.bring(series(SeriesInstanceUID="1.2.10")).release()
     assert service.next(Contoured).arrival.state is State.SENDING
+
+
+@needs_dcmtk
+def test_a_held_result_shows_every_reason_that_a_release_would_overrule(listen, series, tmp_path):
+    with storescp(tmp_path / "tps") as port:
+        service = listen(to=port)
+        service.bring(series()).release()
+        service.next(saying="stored it")
+        service.level = Level.OUT_OF_DISTRIBUTION
+        service.bring(series()).release()
+        reason = service.next(Contoured).arrival.reason
+    assert "out of distribution, and TPS" in reason
+    assert "already sent other contours" in reason
 
 
 def test_the_list_says_when_an_arrivals_receiver_has_stopped(listen, series):

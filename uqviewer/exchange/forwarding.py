@@ -44,7 +44,9 @@ def forward(
     ]
     objection = arrival.objection
     if others:
-        objection = f"{destination.title} was already sent other contours for this series"
+        # A release overrules both reasons, so both are shown.
+        repeat = f"{destination.title} was already sent other contours for this series"
+        objection = ", and ".join(filter(None, [objection, repeat]))
     if arrival.released_key == arrival.result_key:
         objection = ""
     if arrival.doubt or objection:
