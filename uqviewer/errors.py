@@ -15,4 +15,7 @@ class CheckFailed(UQViewerError):
 
 def os_reason(error: OSError) -> str:
     """The system's words for a failure, fit for the middle of a sentence."""
+    if isinstance(error, FileNotFoundError):
+        # Windows has several wordings for this, in the user's language.
+        return "no such file or directory"
     return (error.strerror or "input/output error").lower()

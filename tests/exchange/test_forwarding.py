@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.data import REPOSITORY
 from tests.support.network import free_port, needs_dcmtk, storescp
+from tests.support.processes import needs_modes
 from tests.support.service import MODEL, VOXELS, stand_in_segment, wait_for
 from tests.support.soak import soak
 from uqviewer import api
@@ -273,6 +274,7 @@ def test_a_short_soak_loses_nothing(tmp_path):
     assert tally[-4:] == ({}, {}, {}, {})
 
 
+@needs_modes
 def test_in_a_shared_data_folder_the_group_can_do_all_of_it(listen, series, destination):
     data = Ledger().folder.parent
     data.mkdir(parents=True, exist_ok=True)

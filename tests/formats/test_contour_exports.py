@@ -1,6 +1,7 @@
 """Our RTSTRUCT and SEG files, as other programs read them."""
 
 import subprocess
+from dataclasses import replace
 from datetime import datetime
 
 import nibabel
@@ -16,10 +17,12 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import AUTOMATIC, MANUAL, Remarks
 from uqviewer.formats.study import open_study
+from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.orientation import AxisOrder
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import ModelStructure
 from uqviewer.review.export import Export
+from uqviewer.review.template import starting_set
 from uqviewer.settings import Site
 
 NAMES = ("CTV", "Bladder", "Rectum")
@@ -43,7 +46,13 @@ def awkward_labels(shape, seed=0):
 
 
 def save(path, scan, labels, remarks=None, site=None, algorithms=None):
-    Export(scan, labels, STRUCTURES, remarks or Remarks(), algorithms or {}).save(path, site=site)
+    structures = [
+        replace(each, mask=BoxedMask.of(labels == each.id))
+        for each in starting_set(tuple(STRUCTURES), Site())
+    ]
+    Export(scan, structures, STRUCTURES, remarks or Remarks(), algorithms or {}).save(
+        path, site=site
+    )
     return path
 
 

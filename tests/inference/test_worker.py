@@ -76,6 +76,14 @@ def test_a_killed_worker_is_reported_and_replaced(start, model, pelvis):
     assert isinstance(until(replies, ended)[-1], Finished)
 
 
+def test_a_worker_that_dies_as_it_starts_is_reported_and_closes(start, model, pelvis):
+    worker, replies = start(model)
+    worker.submit(pelvis)
+    kill(worker.pid)
+    assert isinstance(until(replies, ended)[-1], Failed)
+    worker.close()
+
+
 def test_missing_weights_give_a_message_and_no_contour(start, model, pelvis, tmp_path):
     shutil.copy(model.folder / "model.json", tmp_path)
     worker, replies = start(open_model(tmp_path))

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,7 @@ needs_dcmtk = pytest.mark.skipif(not DCMDUMP, reason="dcmtk is not installed")
 
 
 def dcmtk(name):
-    return DCMDUMP.removesuffix("dcmdump") + name
+    return str(Path(DCMDUMP).with_stem(name))
 
 
 def storescu(port, *arguments, caller="SCANNER", called="UQVIEWER"):

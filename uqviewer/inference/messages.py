@@ -2,7 +2,8 @@
 
 import pickle
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,15 @@ def send(connection: Connection, message: Request | Reply) -> None:
     for view in views:
         for start in range(0, len(view), PIECE_BYTES):
             connection.send_bytes(view[start : start + PIECE_BYTES])
+
+
+def is_sending(process: BaseProcess, connection: Connection) -> bool:
+    """Wait for the process's next message. False if it has ended without one.
+
+    On Windows, the pipe of a process that dies as it starts stays open, so a read would never end.
+    """
+    wait([connection, process.sentinel])
+    return connection.poll()
 
 
 def receive(connection: Connection) -> Any:

@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,17 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Failed, Load, Predict, Refine, Reply, Request, receive, send
+from uqviewer.inference.messages import (
+    Failed,
+    Load,
+    Predict,
+    Refine,
+    Reply,
+    Request,
+    is_sending,
+    receive,
+    send,
+)
 from uqviewer.inference.worker_process import serve
 from uqviewer.networks.folder import Model
 from uqviewer.refinement.task import RefinementTask
@@ -103,14 +114,17 @@ class Worker:
         their_replies.close()
         self._died = False
         self._receiver = threading.Thread(
-            target=self._receive, args=(replies, self._process), daemon=True
+            target=self._receive, args=(self._requests, replies, self._process), daemon=True
         )
         self._receiver.start()
 
-    def _receive(self, replies: Connection, process: BaseProcess) -> None:
+    def _receive(self, requests: Connection, replies: Connection, process: BaseProcess) -> None:
         with replies, suppress(EOFError, OSError):
-            while True:
+            while is_sending(process, replies):
                 self._on_reply(receive(replies))
+        if sys.platform == "win32":
+            # A request that is on its way to a process that died as it started would never end.
+            requests.close()
         with self._lock:
             process.kill()
             process.join()

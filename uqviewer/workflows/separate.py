@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
 
 from uqviewer.errors import UQViewerError
+from uqviewer.inference.messages import is_sending
 
 Value = TypeVar("Value")
 DIED = (
@@ -33,7 +34,7 @@ class SeparateRun(Generic[Value]):
         """Waits for the work, and passes on its progress and its errors."""
         try:
             with self._news, suppress(EOFError, OSError):
-                while True:
+                while is_sending(self.process, self._news):
                     finished, news = self._news.recv()
                     if isinstance(news, UQViewerError):
                         raise news
