@@ -66,6 +66,8 @@ class Destination(Document):
     tls: bool = False
     #: The name in its certificate, where that is not `host`.
     certificate_name: Annotated[str, AfterValidator(str.strip)] = ""
+    #: It takes no tilted contours, so a review goes to it as the transverse export.
+    transverse: bool = False
 
     @property
     def title(self) -> str:

@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from uqviewer.imaging.counting import counted
 from uqviewer.inference.prediction import Prediction
+from uqviewer.review.markers import markers_mm
 from uqviewer.triage.assessment import Assessment
 from uqviewer.triage.evidence import gather
 from uqviewer.triage.verdict import Level
@@ -56,7 +58,9 @@ def series(id: str, description: str) -> str:
 def volume(structure: "Structure", grid: "Grid") -> str:
     if structure.mask:
         return f"{structure.mask.count * grid.voxel_ml:.1f} ml"
-    # Such as a point, or a contour that lies outside this scan.
+    if markers := markers_mm(structure):
+        return counted(len(markers), "line" if max(map(len, markers)) > 1 else "point")
+    # Such as a contour that lies outside this scan.
     return "no voxels" if structure.is_as_imported else "empty"
 
 

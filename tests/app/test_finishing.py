@@ -8,6 +8,7 @@ import pydicom
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from scipy.spatial.transform import Rotation
 
 from tests.support.dicom import write_series
 from tests.support.network import needs_dcmtk, storescp
@@ -15,6 +16,7 @@ from tests.support.reviews import GRID
 from uqviewer import api
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.ledger import Ledger
+from uqviewer.imaging.grid import Grid
 from uqviewer.settings import Site, data_folder
 from uqviewer.workflows.exporting import ReviewExport
 from uqviewer.workflows.finishing import file_and_send
@@ -55,6 +57,33 @@ def test_one_action_approves_files_and_sends(no_network, user, case, tmp_path):
     assert user.saved().state().is_approved
     user.click(dialog.verb)
     user.wait(lambda: not user.session.scan)
+
+
+@needs_dcmtk
+def test_a_destination_that_takes_no_tilt_gets_the_transverse_export(
+    no_network, user, case, tmp_path
+):
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("x", 10, degrees=True).as_matrix()
+    tilted = Grid.from_affine(GRID.shape, turn @ GRID.affine)
+    write_series(tmp_path / "study", case.scan.voxels, tilted)
+    with storescp(tmp_path / "tps") as port:
+        planning = {"ae_title": "TPS", "host": "127.0.0.1", "port": port, "transverse": True}
+        Site(destinations=[planning]).save()
+        user.open(tmp_path / "study", until=Run.RUNNING)
+        user.deliver(case.prediction)
+        dialog = finish(user, "A. Reviewer")
+        assert dialog.resampling.isVisible()
+        user.wait(lambda: "has stored the contours" in dialog.delivery.text())
+    images = [pydicom.dcmread(path) for path in (tmp_path / "tps").glob("MR*")]
+    (sent,) = map(pydicom.dcmread, (tmp_path / "tps").glob("RS*"))
+    contours = [c for roi in sent.ROIContourSequence for c in roi.ContourSequence]
+    assert all(np.ptp(each.ContourData[2::3]) == 0 for each in contours)
+    referred = {each.ContourImageSequence[0].ReferencedSOPInstanceUID for each in contours}
+    assert referred <= {each.SOPInstanceUID for each in images}
+    filed = pydicom.dcmread(dialog.filed.folder / "rtstruct.dcm")
+    assert (filed.ApprovalStatus, sent.ApprovalStatus) == ("APPROVED", "UNAPPROVED")
+    assert "leave unapproved" in dialog.problem.text()
 
 
 def test_a_scan_that_is_not_dicom_is_filed_as_nifti_in_a_private_folder(reviewer, case):

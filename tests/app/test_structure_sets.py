@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QApplication, QLabel
 
 from tests.support.checkers import plastimatch_masks
 from tests.support.data import DICOM, needs
-from tests.support.dicom import rectangle, write_structure_set
+from tests.support.dicom import rectangle, write_series, write_structure_set
+from tests.support.reviews import GRID
 from tests.support.window import LEFT
 from uqviewer.imaging.structures import Role, Source
 from uqviewer.review.approval import login_name
@@ -20,6 +21,7 @@ from uqviewer_app.window.dialogs.approval import ApprovalDialog
 from uqviewer_app.window.dialogs.structure import StructureDialog
 from uqviewer_app.window.exchange.importer import MatchSheet
 from uqviewer_app.window.layers.contours import ContourLayer
+from uqviewer_app.window.state import Run
 
 
 def derive_ptv(user):
@@ -129,14 +131,60 @@ def test_approval_locks_a_structure_until_it_is_withdrawn(reviewer, case):
     assert set(reviewer.saved().approvals) == {1, 2}
 
 
+def test_withdrawing_an_approval_frees_the_structure_from_those_derived_from_it(reviewer):
+    review = reviewer.session.review
+    ptv = derive_ptv(reviewer)
+    reviewer.approve("Ann Lee", "Seen")
+    reviewer.press("1", "Shift+L")
+    assert "derived from it: PTV" in reviewer.answer("Yes")
+    assert review.structures.keys() - review.protected.keys() == {1, ptv.id}
+
+
+def test_a_point_is_drawn_and_found_and_an_empty_roi_is_no_required_structure(
+    no_network, user, case, tmp_path
+):
+    Site(template={"Iso": {"required": True}, "Urethra": {"required": True}}).save()
+    write_series(tmp_path / "study", case.scan.voxels, GRID)
+    user.open(tmp_path / "study", until=Run.RUNNING)
+    user.deliver(case.prediction)
+    session, review, place = user.session, user.session.review, (3, 40, 70)
+    rois = {1: ("Iso", [GRID.to_patient_mm([place])]), 2: ("Urethra", [])}
+    dataset = pydicom.dcmread(
+        write_structure_set(tmp_path / "rs.dcm", rois, session.scan.frame_uid)
+    )
+    dataset.ROIContourSequence[-1].ContourSequence[0].ContourGeometricType = "POINT"
+    dataset.save_as(tmp_path / "rs.dcm")
+    user.press("Ctrl+Shift+I")
+    user.type_path(tmp_path / "rs.dcm")
+    user.click(user.dialog(MatchSheet).verb)
+    user.wait(lambda: review.history)
+
+    point = review.named("Iso")
+    session.show(structure_id=point.id)
+    user.press("Home")
+    assert session.view.place == place
+    for view, centre in ((user.viewport, (70, 40)), (user.window.viewer.sagittal, (40, 3))):
+        cross = user.drawing(ContourLayer, view).outlines[-1].path.boundingRect()
+        assert cross.center().toTuple() == pytest.approx(centre, abs=0.05)
+    session.go_to_slice(5)
+    assert user.drawing(ContourLayer).outlines[-1].path.isEmpty()
+    assert "1 point" in [each.volume for each in user.window.panel.structures.list.entries]
+    session.record.approve([point.id], "Ann Lee", "Seen")
+    assert "requires Urethra" in user.approve("Ann Lee", "Seen").problem.text()
+
+
 def test_a_site_may_ask_for_a_second_signer(no_network, user, case):
     Site(review={"second_signer": True}).save()
     user.session.open(case.scan)
     user.deliver(case.prediction)
     user.approve("Ann Lee", "Seen")
     assert "awaits a second signer" in user.window.panel.structures.detail.text()
+    assert user.window.panel.structures.title.text().endswith("SIGNED ONCE")
+    assert not any(each.is_approved for each in user.window.panel.structures.list.entries)
     dialog = user.approve("lee, ann")
-    assert "Second signer" in [label.text() for label in dialog.findChildren(QLabel)]
+    texts = [label.text() for label in dialog.findChildren(QLabel)]
+    assert {"Second signer", "Signed by Ann Lee: Seen"} <= set(texts)
+    assert any("CTV has not been seen on" in text for text in texts)
     assert "somebody else" in dialog.problem.text()
     assert not user.session.record.is_approved
     dialog.reject()

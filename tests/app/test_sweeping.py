@@ -97,6 +97,21 @@ def test_holding_enter_accepts_one_finding_and_undo_takes_that_back(reviewer, mo
     assert not review.accepted
 
 
+def test_a_held_key_that_qt_takes_for_new_presses_repeats_only_what_should(reviewer):
+    def is_held_back(key, pressed_ms):
+        kinds = {QEvent.Type.KeyRelease: 1000, QEvent.Type.ShortcutOverride: pressed_ms}
+        for kind, time_ms in kinds.items():
+            event = QKeyEvent(kind, key, Qt.KeyboardModifier.NoModifier)
+            event.setTimestamp(time_ms)
+            event.ignore()
+            QApplication.sendEvent(reviewer.window, event)
+        return event.isAccepted()
+
+    assert is_held_back(Qt.Key.Key_Return, 1000)
+    assert not is_held_back(Qt.Key.Key_Return, 1050)
+    assert not is_held_back(Qt.Key.Key_Up, 1000)
+
+
 def test_a_finding_is_accepted_only_while_it_is_in_sight(reviewer):
     finding = reviewer.visit(Kind.EDGE)
     reviewer.press("H", "Return")
@@ -153,3 +168,12 @@ def test_a_hole_and_a_cut_each_raise_a_finding_that_seeing_does_not_close(review
     still_open = {each.kind for each, status in navigator.queue if status is Status.OPEN}
     assert {Kind.HOLE, Kind.STEP} <= still_open
     assert not navigator.is_done
+
+
+def test_a_check_that_a_stroke_raises_takes_the_card_from_another_structure(reviewer):
+    doubt = reviewer.visit(Kind.EDGE)
+    reviewer.press("3", "E")
+    reviewer.stroke((98, 56), (98, 57))
+    current = reviewer.window.navigator.current
+    assert current.kind is Kind.HOLE
+    assert doubt.slice_index in current.slices

@@ -218,7 +218,7 @@ def test_other_contours_are_compared_and_adopted(reviewer, model, case):
     reviewer.deliver(replace(today.prediction, labels=np.roll(case.prediction.labels, 5, axis=2)))
     session.set_reference(case.prediction.labels, "a file")
     assert panel.isVisible()
-    assert panel.figures[0][2:] == ("+0.0 ml", "5.0 mm", "5.0 left, 0.5 front, 0.3 down")
+    assert panel.figures[0][2:] == ("+0.0 ml", "5.0 mm", "5.0 left, 0.5 anterior, 0.3 inferior")
     reviewer.press("Y")
     errors = shown_map(reviewer, layer=ComparisonLayer)
     assert (errors[60, 77], errors[60, 56], errors[60, 40]) == (1, 0, 2)

@@ -82,7 +82,7 @@ def test_a_block_drawn_too_wide_has_its_known_scores(model):
     assert {name: scores["CTV"].metrics[name] for name in expected} == pytest.approx(expected)
     missed = scores["Bladder"]
     assert (missed.metrics["dice"], missed.metrics["hd95_mm"]) == (0, math.inf)
-    assert missed.reference_edges == ("front", "right")
+    assert missed.reference_edges == ("anterior edge", "right")
 
 
 def test_her_box_is_5_mm_wider_in_plane_and_has_every_slice():

@@ -35,7 +35,7 @@ def test_dice_volume_change_and_centre_shift(review):
     target, ball = (comparison.difference(review, label) for label in (1, 2))
     assert target.dice == pytest.approx(overlap.GetDiceCoefficient(1))
     assert target.centre_shift_mm == pytest.approx((3, -4, 0), abs=0.06)
-    assert target.shift_text == ("5.0 mm", "3.0 left, 4.0 front")
+    assert target.shift_text == ("5.0 mm", "3.0 left, 4.0 anterior")
     assert (ball.dice, ball.centre_shift_mm) == (0, None)
     assert ball.volume_change_ml == pytest.approx(4 / 3 * np.pi * 0.7**3, rel=0.03)
     assert comparison.difference(review, 3) is None

@@ -258,6 +258,18 @@ def test_what_is_far_from_the_target_does_not_hold_up_approval(case, profile):
     assert Kind.CUT_OFF not in dict(near)
 
 
+def test_seeing_deals_with_an_organ_that_is_cut_off_but_not_with_a_target(case, profile):
+    record = record_of(case, profile, site=Site(review={"ring_mm": 60}))
+    record.review.paint(voxels_of(8, slice(0, 10), slice(38, 42)), 2)
+    record.review.paint(voxels_of(8, slice(60, 64), slice(0, 5)), 1)
+    record.review.finish_edit()
+    queue = record.finding_queue
+    cut = {f.label: f for f in queue.findings if f.kind is Kind.CUT_OFF and 8 in f.slices}
+    assert [queue.status(cut[id]) for id in (1, 2)] == [Status.OPEN, Status.OPEN]
+    queue.seen.mark(8)
+    assert [queue.status(cut[id]) for id in (1, 2)] == [Status.OPEN, Status.SEEN]
+
+
 def holes_and_parts(mask):
     return ndimage.label(~np.pad(mask, 1))[1] - 1, ndimage.label(mask)[1]
 
@@ -328,10 +340,12 @@ def test_a_site_may_ask_for_a_second_signer(case, profile):
     record = record_of(case, profile, site=Site(review={"second_signer": True}))
     record.approve([1, 2, 3], "A. Reviewer", "Seen")
     assert (record.is_approved, record.summary().state) == (False, "Awaits a second signer")
-    with pytest.raises(UQViewerError, match="somebody else"):
-        record.approve([1, 2, 3], "reviewer, a")
-    record.approve([1, 2, 3], "B. Checker")
+    for same in ("reviewer, a", "Dr. A Reviewer, MD"):
+        with pytest.raises(UQViewerError, match="somebody else"):
+            record.approve([1, 2, 3], same)
+    record.approve([1, 2, 3], "B. Checker", "Agreed")
     assert record.is_approved
+    assert record.review.approvals[1].reason == "Seen / Second signer: Agreed"
     assert record.review.approvals[1].second.reviewer == "B. Checker"
 
 

@@ -245,3 +245,9 @@ def test_a_result_has_a_mask_of_each_structure_and_leaves_none_stale(tmp_path, c
     assert sorted(path.name.split(".")[0] for path in (out / "structures").iterdir()) == [
         *("Bladder", "CTV", "Rectum", "mine")
     ]
+
+
+def test_a_spare_colour_is_none_that_the_site_has_chosen(model):
+    site = Site(derived={"PTV": {"from": "CTV"}, "Wall": {"from": "Bladder", "colour": "#2fc79b"}})
+    colours = [each.colour for each in starting_set(model.settings.structures, site)]
+    assert len(set(colours)) == len(colours)

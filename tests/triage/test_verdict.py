@@ -72,7 +72,13 @@ def test_agreement_between_passes_does_not_excuse_a_fault(
 
 @pytest.mark.parametrize(
     ("axis", "step", "edge"),
-    [(1, -1, "bottom"), (1, 1, "top"), (2, -1, "front"), (2, 11, "back"), (3, -1, "right")],
+    [
+        (1, -1, "bottom"),
+        (1, 1, "top"),
+        (2, -1, "anterior edge"),
+        (2, 11, "posterior edge"),
+        (3, -1, "right"),
+    ],
 )
 def test_a_target_at_the_edge_of_the_image_does_not_pass(model, blocks_profile, axis, step, edge):
     verdict = judge(make_prediction(model, np.roll(organs(), step, axis)), blocks_profile)

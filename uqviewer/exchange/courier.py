@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,10 +17,13 @@ from uqviewer.exchange.outbox import Outbox, record
 from uqviewer.exchange.sending import Receipt, Unreachable, send
 from uqviewer.exchange.service_log import Notice, explained
 from uqviewer.formats.files import File
+from uqviewer.imaging.counting import counted
 from uqviewer.network_settings import Destination
 from uqviewer.review.store.store import Store
 from uqviewer.settings import Site
 
+# Beyond this many files, the answer counts them and does not name each.
+MOST_NAMED = 3
 POLL_SECONDS = 0.5
 #: The wait between attempts doubles from the first of these to the second.
 RETRY_SECONDS = (1, 30)
@@ -137,6 +141,9 @@ class Courier:
             if not before or (problem and before.state is not State.SENDING):
                 return
             statuses = ", ".join(f"{each.name}: {each.status}" for each in receipts)
+            if len(receipts) > MOST_NAMED:
+                answers = Counter(each.status for each in receipts)
+                statuses = ", ".join(f"{counted(n, 'file')}: {s}" for s, n in answers.items())
             wait_seconds = min(RETRY_SECONDS[0] * 2 ** min(before.attempts, 16), RETRY_SECONDS[1])
             dispatch = before.changed(
                 state=State.SENDING if problem else State.SENT,

@@ -12,6 +12,7 @@ from uqviewer.exchange.ledger import Arrival, Dispatch, Ledger, ReviewedContours
 from uqviewer.formats.dicom.pixels import plain_errors
 from uqviewer.formats.dicom.values import parse, text
 from uqviewer.formats.files import File
+from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import flush_to_disk, staged
 from uqviewer.imaging.scan import Identity
 from uqviewer.network_settings import Destination
@@ -76,7 +77,9 @@ class Outbox:
         return dispatch
 
     def files(self, dispatch: Dispatch) -> list[Path]:
-        return sorted((self.folder / dispatch.id).glob("[!.]*"))
+        """Images go before the structure set that refers to them."""
+        found = (self.folder / dispatch.id).glob("[!.]*")
+        return sorted(found, key=lambda path: (path.name == Format.RTSTRUCT.file_name, path))
 
     def cancel(self, ledger: Transaction, dispatch: Dispatch) -> Dispatch:
         if dispatch.state is not State.SENDING:

@@ -13,7 +13,7 @@ from uqviewer.imaging.boxes import Box, bounding_box, box_grid, joined
 from uqviewer.imaging.structures import Structure
 from uqviewer.review.review import Review
 
-DIRECTIONS = (("right", "left"), ("front", "back"), ("down", "up"))
+DIRECTIONS = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Difference:
 
 
 def shift_words(shift_mm: Sequence[float]) -> str:
-    """Such as "3.0 left, 4.0 front". Empty if there is no shift to speak of."""
+    """Such as "3.0 left, 4.0 anterior". Empty if there is no shift to speak of."""
     moves = zip(shift_mm, DIRECTIONS, strict=True)
     return ", ".join(f"{abs(mm):.1f} {ways[mm > 0]}" for mm, ways in moves if abs(mm) >= 0.05)
 

@@ -32,7 +32,7 @@ class Status(StrEnum):
     OPEN = "open"
     CORRECTED = "corrected"
     ACCEPTED = "accepted"
-    #: A doubt whose slices the user has looked at. A failed check stays open until it is answered.
+    #: The user has looked at its slices. See `FindingQueue.needs_answer`.
     SEEN = "seen"
     #: A doubt beyond the ring round the target.
     DISTANT = "far from the target"
@@ -69,7 +69,7 @@ class FindingQueue:
         """Worst first."""
         structures, found = self._review.structures, []
         for structure in structures.values():
-            found += [f for f in self._checked(structure) if self._matters(f, structure)]
+            found += [f for f in self._checked(structure) if self._matters(f)]
         found += [each for each in self.extra() if each.label in structures]
         doubts = (
             each
@@ -120,9 +120,17 @@ class FindingQueue:
             return Status.CORRECTED
         if self._review.accepted and self._acceptance_key(finding) in self._review.accepted:
             return Status.ACCEPTED
-        if is_doubt and self.seen.indices.issuperset(finding.slices):
+        slices = finding.slices if is_doubt else [finding.slice_index]
+        if not self.needs_answer(finding) and self.seen.indices.issuperset(slices):
             return Status.SEEN
         return Status.DISTANT if is_doubt and not self._is_near(finding) else Status.OPEN
+
+    def needs_answer(self, finding: Finding) -> bool:
+        """Whether seeing it is not enough.
+
+        Most scans cut off an organ, and asking each time would teach people to accept by reflex.
+        """
+        return not (finding.kind.is_doubt or self._is_organ_cut_off(finding))
 
     def accept(self, finding: Finding, accepted: bool = True) -> bool:
         """The contour is right as it stands; or, with False, that is taken back. One undo step."""
@@ -170,9 +178,14 @@ class FindingQueue:
 
         return self._cached(("checks", id), (review.versions[id], volumes), check)
 
-    def _matters(self, finding: Finding, structure: Structure) -> bool:
-        is_organ_cut_off = finding.kind is Kind.CUT_OFF and structure.role is not Role.TARGET
-        return not is_organ_cut_off or self._is_near(finding)
+    def _is_organ_cut_off(self, finding: Finding) -> bool:
+        return (
+            finding.kind is Kind.CUT_OFF
+            and self._review.structures[finding.label].role is not Role.TARGET
+        )
+
+    def _matters(self, finding: Finding) -> bool:
+        return not self._is_organ_cut_off(finding) or self._is_near(finding)
 
     def _flags(self) -> list[Finding]:
         assessment = self.assessment
@@ -234,7 +247,7 @@ class FindingQueue:
             for failed in check_shape(
                 review, drawn, of_model, self.profile.usual_volumes_ml(of_model.name)
             ):
-                if self._matters(failed, drawn) and not any(
+                if self._matters(failed) and not any(
                     (each.kind, each.label) == (failed.kind, id)
                     and set(each.slices) & set(failed.slices)
                     for each in present

@@ -20,6 +20,7 @@ from uqviewer.imaging.structures import ModelStructures, Role
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.approval import Approval, Signature, login_name, now
 from uqviewer.review.finding_queue import FindingQueue
+from uqviewer.review.markers import has_content
 from uqviewer.review.review import Review
 from uqviewer.review.seen_slices import SeenSlices
 from uqviewer.review.snapshot import RecordSnapshot
@@ -38,6 +39,8 @@ from uqviewer.triage.verdict import Level
 LONGEST_LOOK_SECONDS = 60.0
 # An approval that was given without knowing this is void.
 FOREIGN_CONCERN = "The scan is out of distribution."
+# These do not make a name another person's.
+TITLES = {"dr", "doctor", "prof", "professor", "mr", "mrs", "ms", "md", "phd", "med"}
 
 
 def review_key(scan: Scan, structure_names: Iterable[str]) -> str:
@@ -168,9 +171,9 @@ class ReviewRecord:
                 raise UQViewerError(
                     f"{structure.name} needs a second signer; somebody else must sign."
                 )
-            return replace(first, second=signature)
-        is_a_point = bool(structure.imported and structure.imported.original)
-        if structure.required and not (structure.mask or is_a_point):
+            reasons = first.reason, reason and f"Second signer: {reason}"
+            return replace(first, second=signature, reason=" / ".join(filter(None, reasons)))
+        if structure.required and not has_content(structure):
             raise UQViewerError(f"The site requires {structure.name}; draw or import it first.")
         concerns = tuple(self.concerns(id))
         if concerns and not reason:
@@ -240,4 +243,4 @@ class ReviewRecord:
 
 
 def _name_words(reviewer: str) -> set[str]:
-    return set("".join(c if c.isalnum() else " " for c in reviewer.casefold()).split())
+    return set("".join(c if c.isalnum() else " " for c in reviewer.casefold()).split()) - TITLES

@@ -207,6 +207,16 @@ class Review:
     def withdraw_approval(self, id: int) -> None:
         self._approvals.pop(id, None)
 
+    def made_from(self, id: int) -> list[int]:
+        """The structure, and all that are derived from it, however indirectly."""
+        found = [id]
+        for source in found:
+            for each in self._structures.values():
+                inputs = map(self.named, each.recipe.inputs if each.recipe else ())
+                if each.id not in found and any(other.id == source for other in inputs):
+                    found.append(each.id)
+        return found
+
     @property
     def protected(self) -> dict[int, str]:
         """By id, why a structure cannot change: it, or one derived from it, is locked."""

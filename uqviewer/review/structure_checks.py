@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from uqviewer.imaging.masks import union
 from uqviewer.imaging.structures import ModelStructure, Source, Structure
+from uqviewer.review.markers import has_content
 from uqviewer.review.review import Review
 from uqviewer.triage.band import Band
 from uqviewer.triage.findings import checks, own_work
@@ -19,7 +20,7 @@ def check_shape(
     """Only of the model's structures: any other may be a point, a body outline or some seeds."""
     expected = bool(of_model and not of_model.optional)
     if not structure.mask:
-        if structure.required or expected:
+        if (structure.required or expected) and not has_content(structure):
             yield checks.missing(structure, review.grid)
     elif of_model:
         yield from checks.check_parts(structure, review.grid, of_model.paired)

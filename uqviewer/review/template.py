@@ -18,11 +18,13 @@ def starting_set(model_structures: ModelStructures, site: Site) -> list[Structur
     everything = site.starting_names(names)
     entries = {site.structure_named(typed, everything): e for typed, e in site.template.items()}
     found: list[Structure] = []
+    chosen = [e.colour for e in (*entries.values(), *site.derived.values()) if e.colour]
     for position, name in enumerate(everything):
         of_model = model_structures[position] if position < len(names) else None
         entry, recipe, style = entries.get(name), site.derived.get(name), site.style(name)
         colours = (each.colour for each in (entry, recipe, style) if each)
-        usual = of_model.colour if of_model else spare_colour(each.colour for each in found)
+        taken = [*chosen, *(each.colour for each in found)]
+        usual = of_model.colour if of_model else spare_colour(taken)
         # A model lists its target first.
         guess = Role.guessed(name, style.type) if position else Role.TARGET
         found.append(

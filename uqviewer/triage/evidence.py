@@ -12,11 +12,10 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.inference.descriptors import IMAGE, centre_of, nearness
 from uqviewer.inference.prediction import Prediction
 from uqviewer.selection.suitability import mismatches
+from uqviewer.triage.findings.checks import EDGES
 from uqviewer.triage.image_features import PLACES
 from uqviewer.triage.slices import own_dice
 
-#: The low and the high end of each axis. Right and left are the patient's.
-EDGES = (("bottom", "top"), ("front", "back"), ("right", "left"))
 # A rounded organ with less than this share of its cross-section on an edge has only its tip there:
 # what lies beyond is about 1% of its volume.
 TIP_SHARE = 0.25

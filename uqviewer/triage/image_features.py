@@ -18,7 +18,7 @@ IMAGE_TRAITS = {
     "contrast": Trait("has less contrast", "has more contrast"),
     "shading": Trait("is flatter", "is more unevenly lit"),
     "darkness": Trait("has more black in it", "has less black in it"),
-    "streaks": Trait("is drawn out from front to back", "is drawn out from side to side"),
+    "streaks": Trait("is drawn out from anterior to posterior", "is drawn out from side to side"),
     "slant": Trait("is slanted", "is slanted"),
     "jumps": Trait("changes less between slices", "changes more between slices"),
     "stripes": Trait("has an odd spectrum", "has stripes"),
@@ -27,7 +27,7 @@ IMAGE_TRAITS = {
 #: The words follow a structure's name. Places are from the first structure.
 STRUCTURE_TRAITS = {
     "up_mm": Trait("lies further towards the feet", "lies further towards the head", 2),
-    "back_mm": Trait("lies further to the front", "lies further to the back", 2),
+    "back_mm": Trait("lies further anterior", "lies further posterior", 2),
     "left_mm": Trait("lies further to the right", "lies further to the left", 2),
     "wide": Trait("is narrower", "is wider", 0.05),
     "tall": Trait("is flatter", "is taller", 0.05),

@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.contours.transverse import export_transverse
+from uqviewer.formats.contours.rtstruct_out import tilt_remark
+from uqviewer.formats.contours.transverse import export_transverse, write_transverse
 from uqviewer.formats.kinds import Format
+from uqviewer.imaging.scan import Scan
+from uqviewer.network_settings import Destination
 from uqviewer.networks.settings import ModelSettings
 from uqviewer.review.export import Export
 from uqviewer.review.record import ReviewRecord
@@ -22,6 +25,10 @@ def export_obstacle(record: ReviewRecord | None) -> str:
     if record and (record.review.has_model or record.review.can_undo):
         return ""
     return "There are no contours yet; run the model, or draw some."
+
+
+def is_resampled_for(destination: Destination, scan: Scan, kind: Format = Format.RTSTRUCT) -> bool:
+    return destination.transverse and kind is Format.RTSTRUCT and bool(tilt_remark(scan))
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,11 @@ class ReviewExport:
         export = self.export
         notes = export_transverse(folder, export.scan, export.layers(site), export.remarks)
         return [f"{self.unapproved().outcome('Exported')}: {folder}", *notes]
+
+    def write_transverse(self, folder: Path, site: Site) -> list[str]:
+        """Into a new or empty folder that the caller has staged. Returns notes for the user."""
+        export = self.export
+        return write_transverse(folder, export.scan, export.layers(site), export.remarks)
 
     def unapproved(self) -> "ReviewExport":
         """As a resampled export leaves, since nobody has approved its voxels."""

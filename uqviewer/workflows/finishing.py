@@ -16,9 +16,9 @@ from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.access import make_folder
 from uqviewer.settings import Site, data_folder
 from uqviewer.workflows.configuration import require_site_fits
-from uqviewer.workflows.exporting import ReviewExport, export_obstacle
+from uqviewer.workflows.exporting import ReviewExport, export_obstacle, is_resampled_for
 
-RECORD_NAME = "record.pdf"
+RECORD_NAME, TRANSVERSE_FOLDER = "record.pdf", "transverse"
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,21 @@ def file_and_send(
         raise UQViewerError("The review is not approved; approve every structure first.")
     require_site_fits(site, review.model)
     folder = _new_folder(site, f"{file_stem(export.scan)}_{now():%Y%m%d-%H%M%S}")
+    is_resampled = bool(destination and is_resampled_for(destination, export.scan))
     with staged(folder) as scratch:
         if export.scan.dicom:
             notes += export.write(scratch / Format.RTSTRUCT.file_name, Format.RTSTRUCT, site)
         else:
             export.write_label_maps(scratch, site)
+        if is_resampled:
+            # Its notes repeat the others, without their advice to use this very export.
+            notes = review.write_transverse(scratch / TRANSVERSE_FOLDER, site)
         (scratch / RECORD_NAME).write_bytes(record_pdf)
     if not destination:
         return Filed(folder, None, notes)
     hashes = {each.id: each.mask.sha256 for each in export.structures}
     contours = ReviewedContours(key=review.record.key, mask_hashes=hashes, is_approved=True)
-    files = [folder / Format.RTSTRUCT.file_name]
+    files = list((folder / TRANSVERSE_FOLDER if is_resampled else folder).glob("*.dcm"))
     try:
         dispatch = Outbox().add(files, export.scan.identity, destination, site, contours)
     except UQViewerError as error:

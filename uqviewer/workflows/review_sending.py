@@ -12,7 +12,7 @@ from uqviewer.network_settings import Destination
 from uqviewer.review.record import ReviewRecord
 from uqviewer.settings import Site
 from uqviewer.workflows.configuration import require_site_fits
-from uqviewer.workflows.exporting import ReviewExport
+from uqviewer.workflows.exporting import ReviewExport, is_resampled_for
 
 
 def contours_of(record: ReviewRecord) -> ReviewedContours:
@@ -34,8 +34,12 @@ def queue(
     outbox, export = Outbox(), snapshot.export
     try:
         with scratch_folder() as scratch:
-            notes = export.write(path := scratch / kind.file_name, kind, site)
-            dispatch = outbox.add([path], export.scan.identity, destination, site, contours)
+            if is_resampled_for(destination, export.scan, kind):
+                notes, snapshot = snapshot.write_transverse(scratch, site), snapshot.unapproved()
+            else:
+                notes = export.write(scratch / kind.file_name, kind, site)
+            files = list(scratch.glob("*.dcm"))
+            dispatch = outbox.add(files, export.scan.identity, destination, site, contours)
     except OSError as error:
         raise UQViewerError(
             f"Cannot prepare the file to send ({os_reason(error)}); free some disk space."

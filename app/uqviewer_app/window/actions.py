@@ -1,7 +1,7 @@
 """One table of commands feeds the menus, the buttons, the keys and the help."""
 
-from PySide6.QtCore import QObject
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from uqviewer_app.window.command import Command, Menu
@@ -30,6 +30,23 @@ class Actions(QObject):
         self._commands: dict[str, Command] = {}
         self._actions: dict[str, QAction] = {}
         self._states: dict[str, tuple[bool, bool]] = {}
+        #: The last key that was released, and when.
+        self._released: tuple[int, int] | None = None
+        window.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """X11 repeats a held key as a release and a press at one instant. Qt often misses that."""
+        if not (isinstance(event, QKeyEvent) and event.timestamp()):
+            return False
+        stroke = event.key(), event.timestamp()
+        if event.type() is QEvent.Type.KeyRelease:
+            self._released = stroke
+        elif event.type() is QEvent.Type.ShortcutOverride and stroke == self._released:
+            key = QKeySequence(event.keyCombination())
+            if not any(a.autoRepeat() and key in a.shortcuts() for a in self._actions.values()):
+                event.accept()
+                return True
+        return False
 
     def __getitem__(self, command_id: str) -> QAction:
         return self._actions[command_id]

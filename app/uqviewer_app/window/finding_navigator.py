@@ -220,6 +220,7 @@ class FindingNavigator(QObject):
 
     def _refresh(self) -> None:
         session, record = self._session, self._session.record
+        known = {each.key for each, _ in self.queue}
         self.queue, self.unseen, self.seen = [], set(), frozenset()
         # Until the first contours come, "there is no contour" is not news.
         if record and (session.run is not Run.RUNNING or session.prediction):
@@ -228,7 +229,10 @@ class FindingNavigator(QObject):
             self.queue = [(each, queue.status(each)) for each in findings]
             self.unseen = {n for id in record.review.structures for n in queue.unseen_slices(id)}
             self.seen = queue.seen.indices
-        self.current = self._listed(self.current)
+        # What an edit has just raised here matters more than a doubt about another structure.
+        held = self._listed(self.current)
+        raised = (f for f, _ in self.here if not (f.kind.is_doubt or f.key in known))
+        self.current = next((f for f in raised if held and f.label != held.label), held)
         self._arrive(announce=self.changed.emit)
 
     def _arrive(self, announce: Callable[[], None] = lambda: None) -> None:

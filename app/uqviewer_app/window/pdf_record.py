@@ -9,7 +9,16 @@ from pathlib import Path
 
 from jinja2 import Environment
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt, QUrl
-from PySide6.QtGui import QFont, QPageLayout, QPageSize, QPainter, QPdfWriter, QTextDocument
+from PySide6.QtGui import (
+    QFont,
+    QPageLayout,
+    QPageSize,
+    QPainter,
+    QPdfWriter,
+    QTextCursor,
+    QTextDocument,
+    QTextFormat,
+)
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from uqviewer.errors import UQViewerError
@@ -86,6 +95,7 @@ def record_pdf(
     document.setDocumentMargin(0)
     document.setHtml(_html(record, len(key_slices), sections))
     document.setPageSize(QSizeF(page.size()))
+    _drop_wasteful_breaks(document)
     identity = record.scan.identity
     who = wording.patient(identity.patient_name, identity.patient_id)
     with QPainter(writer) as painter:
@@ -140,6 +150,19 @@ def _html(record: ReviewRecord, slice_count: int, sections: Sequence[RecordSecti
             time_spent=f"{minutes} min {seconds} s",
         )
     )
+
+
+def _drop_wasteful_breaks(document: QTextDocument) -> None:
+    """A part that asks for a new page starts on the present one if over half of that is free."""
+    block, height = document.begin(), document.pageSize().height()
+    while (following := block.next()).isValid():
+        style = following.blockFormat()
+        if style.pageBreakPolicy() != QTextFormat.PageBreakFlag.PageBreak_Auto:
+            bottom = document.documentLayout().blockBoundingRect(block).bottom()
+            if bottom % height < height / 2:
+                style.setPageBreakPolicy(QTextFormat.PageBreakFlag.PageBreak_Auto)
+                QTextCursor(following).setBlockFormat(style)
+        block = following
 
 
 def _paper_font(pixels: int) -> QFont:

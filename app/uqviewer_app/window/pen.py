@@ -83,7 +83,8 @@ class Pen(QObject):
         if changed and not session.was_blocked:
             gain_ml = (review.mask(chosen).count - before.count) * review.grid.voxel_ml
             slices = numbered_slices(changed.indices_along(TRANSVERSE))
-            session.note(f"{review.structures[chosen].name} {gain_ml:+.1f} ml, on {slices}.")
+            gain = f"{gain_ml:+.1f} ml" if abs(gain_ml) >= 0.05 else "changed by under 0.1 ml"
+            session.note(f"{review.structures[chosen].name} {gain}, on {slices}.")
 
     def _forget_if_outdated(self) -> None:
         review = self._session.review

@@ -9,7 +9,7 @@ from uqviewer.review.record import ReviewRecord
 from uqviewer_app.window.views import drawing
 from uqviewer_app.window.views.camera import Camera
 from uqviewer_app.window.views.captions import Align, write, write_directions
-from uqviewer_app.window.views.drawing import DOTTED, Outline, cut_path
+from uqviewer_app.window.views.drawing import DOTTED, Outline, cut_path, structure_path
 
 KEY_SLICES = 6
 SURROUNDINGS_MM, LEAST_MARGIN_MM = 30, 8
@@ -32,13 +32,15 @@ def picture_of(
 ) -> QImage:
     """Every structure, hidden ones too, with the model's own contours dotted."""
     review, grid, room = record.review, record.scan.grid, QRectF(0, 0, *size)
-    structures, camera = review.structures.values(), Camera(grid, plane.axis)
+    camera = Camera(grid, plane.axis)
+    # Where contours meet, the model's show, and its target above all.
+    structures = list(review.structures.values())[::-1]
     if target := record.target:
         camera.frame(target.box, SURROUNDINGS_MM, target.box, LEAST_MARGIN_MM)
     outlines = [
         Outline(cut_path(review.model_mask(each.id), plane), each.colour, 1, DOTTED, halo=False)
         for each in structures
-    ] + [Outline(cut_path(each.mask, plane), each.colour, 1.1) for each in structures]
+    ] + [Outline(structure_path(each, grid, plane), each.colour, 1.1) for each in structures]
     picture = QImage((room.size() * DENSITY).toSize(), QImage.Format.Format_RGB32)
     picture.setDevicePixelRatio(DENSITY)
     picture.fill(Qt.GlobalColor.black)

@@ -4,7 +4,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from uqviewer.review.markers import box_of
 from uqviewer.review.membership import remove_structure
+from uqviewer.review.review import Review
 from uqviewer_app.window.command import Command, Menu
 from uqviewer_app.window.dialogs.structure import StructureDialog
 from uqviewer_app.window.session import Session
@@ -142,8 +144,8 @@ class StructureCommands:
             StructureDialog(self._window, self._session, review, self._session.structure)
 
     def _go(self) -> None:
-        if structure := self._session.structure:
-            self._viewer.go_to_box(structure.mask.box)
+        if (structure := self._session.structure) and (scan := self._session.scan):
+            self._viewer.go_to_box(box_of(structure, scan.grid))
 
     def _solo(self) -> None:
         others = set(self._ids()) - {self._session.view.structure_id}
@@ -158,14 +160,24 @@ class StructureCommands:
             self._session.edit(lambda review: review.locked.symmetric_difference_update({chosen}))
 
     def _withdraw(self) -> None:
-        session, structure = self._session, self._session.structure
-        if structure and session.review and (given := session.review.approvals.get(structure.id)):
-            text = (
-                f"{given.reviewer} approved {structure.name}, which locks it. If you withdraw "
-                "that approval, it can be edited, and must then be approved again."
-            )
-            withdraw = partial(session.edit, lambda review: review.withdraw_approval(structure.id))
-            confirm(self._window, "Withdraw the approval?", text, "Withdraw", withdraw)
+        session, review, structure = self._session, self._session.review, self._session.structure
+        if not (structure and review and (given := review.approvals.get(structure.id))):
+            return
+        # An approved PTV would still lock the CTV that it follows.
+        ids = [id for id in review.made_from(structure.id) if id in review.approvals]
+        text = (
+            f"{given.reviewer} approved {structure.name}, which locks it. If you withdraw "
+            "that approval, it can be edited, and must then be approved again."
+        )
+        if derived := ", ".join(review.structures[id].name for id in ids[1:]):
+            text += f" So must what is derived from it: {derived}."
+
+        def withdraw(review: Review) -> None:
+            for id in ids:
+                review.withdraw_approval(id)
+
+        agreed = partial(session.edit, withdraw)
+        confirm(self._window, "Withdraw the approval?", text, "Withdraw", agreed)
 
     def _delete(self) -> None:
         session, structure = self._session, self._session.structure

@@ -32,6 +32,11 @@ def _state_colour(item: WorkItem) -> str:
     return "#56b4e9" if item.stage in (Stage.APPROVED, Stage.SENT) else TEXT
 
 
+def _nameless(item: WorkItem) -> str:
+    """Only the file's name tells one NIfTI scan from another."""
+    return "No name" if item.patient.id or not item.description else f"No name: {item.description}"
+
+
 class Column(NamedTuple):
     title: str
     #: In pixels. The columns that have none share what is left.
@@ -43,12 +48,12 @@ class Column(NamedTuple):
 
 
 COLUMNS = (
-    Column("Patient", None, lambda item: item.patient.name or "No name"),
+    Column("Patient", None, lambda item: item.patient.name or _nameless(item)),
     Column("ID", 140, lambda item: item.patient.id),
     Column("Fraction", 84, lambda i: str(i.fraction or ""), order=lambda i: i.fraction or 0),
     Column("Scanned", 144, lambda item: item.acquired),
     Column("Verdict", 142, lambda i: VERDICTS[i.verdict][0], lambda i: VERDICTS[i.verdict][1]),
-    Column("State", 230, lambda item: item.state, _state_colour),
+    Column("State", 260, lambda item: item.state, _state_colour),
     Column("Note", None, lambda item: item.note.text if item.note else "", lambda item: MUTED),
     Column(
         "Last changed",

@@ -15,7 +15,8 @@ from uqviewer.triage.findings.finding import CHECK_WEIGHTS, Finding, Kind, faile
 LISTED_ISLANDS = 3
 # In a paired organ, a part with this share of the largest one's volume is the other side.
 OTHER_SIDE_SHARE = 0.15
-BORDERS = (("bottom", "top"), ("anterior edge", "posterior edge"), ("right", "left"))
+#: The low and the high end of each axis. Right and left are the patient's.
+EDGES = (("bottom", "top"), ("anterior edge", "posterior edge"), ("right", "left"))
 
 
 def missing(structure: Structure, grid: Grid) -> Finding:
@@ -68,7 +69,7 @@ def check_cut_off(structure: Structure, grid: Grid) -> Iterator[Finding]:
     low, high = corner(box) == 0, corner(box) + mask.shape == grid.shape
     # Organs at risk often run out of the scan, so that comes last. For a target it is grave.
     weight = None if structure.role is Role.TARGET else 0.0
-    for axis, names in enumerate(BORDERS):
+    for axis, names in enumerate(EDGES):
         for end, name, touches in zip((0, -1), names, (low[axis], high[axis]), strict=True):
             if touches:
                 index = end % grid.shape[axis]

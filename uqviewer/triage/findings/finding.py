@@ -56,7 +56,7 @@ class Finding:
     label: int
     #: The structure and the slice, counted from 1: "CTV, slice 14".
     place: str
-    #: "the front edge could lie 6 mm further out"
+    #: "the anterior edge could lie 6 mm further out"
     matter: str
     #: On the scan's grid.
     box: Box

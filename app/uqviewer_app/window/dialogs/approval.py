@@ -48,16 +48,23 @@ class SignOff(QWidget):
         wanted = max(self._table.sizeHint().height(), self._table.heightForWidth(560))
         listing.setFixedHeight(min(wanted, round(LIST_SHARE * window.height())))
 
-        is_second = any(not given.is_complete for given in review.approvals.values())
         self.name = QLineEdit(placeholderText="Your full name")
         self.reason = QLineEdit(maxLength=LONGEST_REASON)
         self._why = plain_label(role="muted")
         login = plain_label(f"Recorded with the login {login_name()}" * bool(login_name()), "small")
-        who = row(plain_label("Second signer" if is_second else "Reviewer", "muted"), None, login)
         warning = plain_label(" ".join(self._shared), "warning", wrap=True)
+        # A second signer must see what the first saw, and why they signed all the same.
+        firsts = dict.fromkeys(
+            f"Signed by {each.reviewer}" + f": {each.reason}" * bool(each.reason)
+            for each in review.approvals.values()
+            if not each.is_complete
+        )
+        signed = plain_label("\n".join(firsts), wrap=True)
+        who = row(plain_label("Second signer" if firsts else "Reviewer", "muted"), None, login)
         fields = QWidget()
         fields.setLayout(column(who, self.name, self._why, self.reason, spacing=4))
-        self.setLayout(column(warning, listing, fields, spacing=10))
+        self.setLayout(column(warning, listing, signed, fields, spacing=10))
+        signed.setVisible(bool(firsts))
         warning.setVisible(bool(self._shared))
         fields.setVisible(not record.is_approved)
         for field in (self.name, self.reason):
@@ -96,9 +103,10 @@ class SignOff(QWidget):
             origin = "No contour"
         elif review.origin(structure.id) == "edited":
             origin += f" from {review.model_mask(structure.id).count * review.grid.voxel_ml:.1f} ml"
-        remark = wording.approval(given) if given else " ".join(self._own(structure.id))
+        done = wording.approval(given) if given and given.is_complete else ""
+        remark = done or " ".join(self._own(structure.id))
         state = plain_label(remark or origin, "small", wrap=True)
-        restyle(state, "tone", "good" if given else "warning" * bool(remark))
+        restyle(state, "tone", "good" if done else "warning" * bool(remark))
         volume = plain_label(wording.volume(structure, review.grid), "figures")
         self._table.addWidget(tick, line, 0)
         self._table.addWidget(volume, line, 1, Qt.AlignmentFlag.AlignRight)

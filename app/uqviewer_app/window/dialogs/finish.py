@@ -7,11 +7,12 @@ from PySide6.QtWidgets import QComboBox, QFormLayout, QLabel, QPushButton, QWidg
 
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.ledger import Dispatch, State
+from uqviewer.network_settings import Destination
 from uqviewer.review.record import ReviewRecord
 from uqviewer.settings import Site
 from uqviewer.triage.verdict import Level
 from uqviewer.workflows import finishing
-from uqviewer.workflows.exporting import ReviewExport
+from uqviewer.workflows.exporting import ReviewExport, is_resampled_for
 from uqviewer_app import wording
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.approval import SignOff
@@ -21,6 +22,8 @@ from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import Line, column, plain_label, restyle
 from uqviewer_app.window.workspace import SectionMaker
+
+RESAMPLED = "It gets the scan and the contours resampled to transverse, marked as unapproved."
 
 
 class FinishDialog(Sheet):
@@ -47,8 +50,9 @@ class FinishDialog(Sheet):
         self._destinations = finishing.destinations_for(record, site)
         self.destination = QComboBox()
         self.destination.addItems([*(each.title for each in self._destinations), "Do not send"])
+        self.resampling = plain_label(RESAMPLED, "small", wrap=True)
         self._steps = QWidget()
-        self._steps.setLayout(column(self.form, self._places(), spacing=10))
+        self._steps.setLayout(column(self.form, self._places(), self.resampling, spacing=10))
         self.outcome, self.delivery = plain_label(wrap=True), plain_label(wrap=True)
         self.problem = plain_label(role="warning", wrap=True)
         self.verb = QPushButton()
@@ -93,8 +97,14 @@ class FinishDialog(Sheet):
         form.addRow(plain_label("Send to", "muted"), sending)
         return form
 
+    @property
+    def _chosen_destination(self) -> Destination | None:
+        place = self.destination.currentIndex()
+        return self._destinations[place] if place < len(self._destinations) else None
+
     def _refresh(self) -> None:
-        record, sends = self._record, self.destination.currentIndex() < len(self._destinations)
+        record, sends = self._record, self._chosen_destination
+        self.resampling.setVisible(bool(sends and is_resampled_for(sends, record.scan)))
         verb = "File and send" if sends else "File"
         if record.site.review.second_signer and len(record.review.approvals) < len(self.form.ticks):
             verb = "Sign"
@@ -141,8 +151,7 @@ class FinishDialog(Sheet):
             session.note("Signed. Nothing is filed or sent until a second person has signed.")
 
     def _file(self) -> None:
-        session, place = self._session, self.destination.currentIndex()
-        destination = self._destinations[place] if place < len(self._destinations) else None
+        session, destination = self._session, self._chosen_destination
         try:
             export = ReviewExport.of(self._record, session.model.settings)
             pdf = record_pdf(self._record, session.view.levels, self._makers)

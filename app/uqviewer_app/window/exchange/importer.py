@@ -22,6 +22,7 @@ from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import confirm, plain_label
 
 MOST_LISTED = 30
+REPLACES = "Each replaces any structure of the same name."
 #: By label value.
 Chosen = Mapping[int, Sequence[Region]]
 
@@ -141,7 +142,7 @@ class MatchSheet(Sheet):
             fitting, choice = suggested[label], QComboBox()
             choice.setPlaceholderText(" or ".join(region.title for region in fitting) + "?")
             neither = "Keep the present contour" if adopt else "None"
-            choice.addItems([neither, *(r.title + " (empty)" * r.empty for r in self._regions)])
+            choice.addItems([neither, *map(_listed, self._regions)])
             unique = self._regions.index(fitting[0]) + 1 if fitting else 0
             choice.setCurrentIndex(-1 if len(fitting) > 1 else unique)
             choice.currentIndexChanged.connect(self._refresh)
@@ -191,5 +192,11 @@ class MatchSheet(Sheet):
         others = [each.title for each in self._regions if each not in picked]
         if others and self._adopt and not hint:
             listed = ", ".join(others[:MOST_LISTED]) + ", …" * (len(others) > MOST_LISTED)
-            hint = f"The set also gains {counted(len(others), 'structure')}: {listed}"
+            hint = f"It also brings {counted(len(others), 'structure')}: {listed}. {REPLACES}"
         self.hint.setText(hint)
+        self.resize(self.width(), self.heightForWidth(self.width()))
+
+
+def _listed(region: Region) -> str:
+    remark = " (points or lines)" if region.has_marks else " (empty)"
+    return region.title + remark * region.empty

@@ -189,10 +189,14 @@ class Reception(QObject):
                 self.service.use(self._contourer(used.site))
 
     def _take(self, notice: Notice) -> None:
+        from uqviewer.exchange.courier import Attempted
+
         if notice.is_fault:
             self.faults = [*(e for e in self.faults if e != notice.text), notice.text]
             del self.faults[:-FAULTS_KEPT]
-        if notice.is_fault or type(notice) is not Notice:
+        if isinstance(notice, Attempted) and notice.dispatch.review and not notice.is_fault:
+            self.noted.emit(notice.dispatch.reason)
+        elif notice.is_fault or type(notice) is not Notice:
             self.noted.emit(notice.text)
         if isinstance(notice, Contoured):
             self._offer(notice.arrival)

@@ -12,7 +12,7 @@ from uqviewer.settings import Site
 from uqviewer.triage.verdict import Level
 from uqviewer.workflows import review_sending
 from uqviewer.workflows.arrival_decisions import cancel
-from uqviewer.workflows.exporting import ReviewExport
+from uqviewer.workflows.exporting import ReviewExport, is_resampled_for
 from uqviewer_app import wording
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.sheet import Sheet
@@ -42,6 +42,7 @@ class SendSheet(Sheet):
         self._writing, self._asking = writing, LatestJob(self)
         self._dispatch: Dispatch | None = None
         self._notes: list[str] = []
+        self._outcome = ""
         self.destination, self.kind = QComboBox(), QComboBox()
         self.kind.addItems(list(KINDS))
         self.verb, self.outcome = QPushButton("Send"), plain_label(wrap=True)
@@ -89,7 +90,10 @@ class SendSheet(Sheet):
 
     def _start(self) -> None:
         destination = self._site.destinations[self.destination.currentIndex()]
-        what = self._snapshot, self._contours, KINDS[self.kind.currentText()]
+        snapshot, kind = self._snapshot, KINDS[self.kind.currentText()]
+        what = snapshot, self._contours, kind
+        is_resampled = is_resampled_for(destination, snapshot.export.scan, kind)
+        self._outcome = (snapshot.unapproved() if is_resampled else snapshot).outcome("Sent")
         self._dispatch = None
         self._writing.start(
             partial(review_sending.queue, *what, destination, self._site), self._follow
@@ -130,7 +134,7 @@ class SendSheet(Sheet):
                 return "Sending…"
             return "" if self._site.destinations else "There is no destination yet: add one."
         if dispatch.state is State.SENT:
-            sent = f"{self._snapshot.outcome('Sent')}. {dispatch.reason}"
+            sent = f"{self._outcome}. {dispatch.reason}"
             return "\n\n".join([sent, *self._notes])
         if dispatch.state is State.CANCELLED:
             return dispatch.reason

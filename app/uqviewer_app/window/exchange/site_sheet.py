@@ -32,6 +32,8 @@ class DestinationRow:
         self._others = dict(destination) if destination else {}
         self.fields = [QLineEdit(str(self._others.get(key, ""))) for key in DESTINATION_FIELDS]
         self.tls = _check_box("TLS", bool(destination and destination.tls))
+        self.transverse = _check_box("Transverse", bool(destination and destination.transverse))
+        self.transverse.setToolTip("It takes no tilted contours: resample a review that goes to it")
         self.test = button("Test", partial(test, self))
         self.test.setToolTip("Send a C-ECHO with the settings as they are shown")
 
@@ -42,7 +44,8 @@ class DestinationRow:
     @property
     def values(self) -> dict[str, object]:
         typed = dict(zip(DESTINATION_FIELDS, (f.text().strip() for f in self.fields), strict=True))
-        return self._others | typed | {"tls": self.tls.isChecked()}
+        ticks = {"tls": self.tls.isChecked(), "transverse": self.transverse.isChecked()}
+        return self._others | typed | ticks
 
 
 class SiteSheet(Sheet):
@@ -98,7 +101,7 @@ class SiteSheet(Sheet):
             plain_label("Destinations", "title"),
             _table(
                 list(DESTINATION_FIELDS.values()),
-                [(*each.fields, each.tls, each.test) for each in self.destinations],
+                [(*e.fields, e.tls, e.transverse, e.test) for e in self.destinations],
             ),
             plain_label("TLS", "title"),
             _table(list(CERTIFICATE_FIELDS.values()), [list(self.certificates.values())]),

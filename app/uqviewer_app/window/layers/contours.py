@@ -8,7 +8,7 @@ from uqviewer.review.review import Review
 from uqviewer_app.window.editor import Editor
 from uqviewer_app.window.layers.layer import Drawing, Layer
 from uqviewer_app.window.session import Session
-from uqviewer_app.window.views.drawing import DASHED, Outline, cut_path, mask_path
+from uqviewer_app.window.views.drawing import DASHED, Outline, cut_path, mask_path, structure_path
 
 CHOSEN_WIDTH, MODEL_WIDTH = 1.9, 1.3
 
@@ -49,10 +49,12 @@ class ContourLayer(Layer):
     def _path(self, review: Review, structure: Structure, plane: Plane) -> QPainterPath:
         may_change = structure.is_of_model or structure.id == self._session.view.structure_id
         live = review.on_plane(structure.id, plane) if review.is_editing and may_change else None
-        source = plane, structure.mask if live is None else live.tobytes()
+        source = plane, (structure.mask, structure.imported) if live is None else live.tobytes()
         known = self._paths.get((plane.axis, structure.id))
         if not known or known[0] != source:
-            path = cut_path(structure.mask, plane) if live is None else mask_path(live)
+            path = (
+                structure_path(structure, review.grid, plane) if live is None else mask_path(live)
+            )
             known = self._paths[plane.axis, structure.id] = source, path
         return known[1]
 

@@ -16,8 +16,8 @@ from uqviewer_app.window.widgets import Line, Paragraph, button, column, restyle
 
 HEIGHT, CHOICES_HEIGHT = 138, 24
 ADVICE = {
-    Kind.SKIPPED_SLICE: "I fills it in from the slices above and below.",
-    Kind.CUT_OFF: "Accept it if the part that matters is in the scan.",
+    Kind.SKIPPED_SLICE: "Press I to fill it in, or K to drop a stray part.",
+    Kind.CUT_OFF: "Accept it only if all of the target is in the scan.",
 }
 
 
@@ -32,7 +32,9 @@ class ChoiceButton(QToolButton):
 
     def refresh(self) -> None:
         choices = self._navigator.choices
-        self.setVisible(self._number < len(choices))
+        # The line is needed to say why the slice does not count as seen.
+        is_free = self._navigator.previewed is not None or not self._navigator.obstacle
+        self.setVisible(is_free and self._number < len(choices))
         if self._number < len(choices):
             titles = [each.title for each in choices]
             title, earlier = titles[self._number], titles[: self._number]
@@ -106,9 +108,10 @@ class FindingCard(QFrame):
 
     def _about(self, finding: Finding) -> tuple[str, str, str]:
         advice = ADVICE.get(finding.kind, "Correct it, or accept it as it is.")
+        record = self._session.record
         if self._navigator.choices:
             advice = "(A)"
-        elif finding.kind.is_doubt:
+        elif record and not record.finding_queue.needs_answer(finding):
             advice = "If the contour is right, just scroll on."
         text = f"{wording.sentence(finding.matter)}.".replace(" mm", "\N{NO-BREAK SPACE}mm")
         return finding.place, text, advice

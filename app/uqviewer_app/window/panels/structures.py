@@ -195,21 +195,22 @@ class StructuresPanel(QWidget):
             self.list.show_entries([])
             return
         still_open = Counter(each.label for each, status in queue if status is Status.OPEN)
-        approvals = review.approvals
+        approved = {id for id, given in review.approvals.items() if given.is_complete}
+        signed = review.approvals.keys() - approved
         entries = [
             Entry(
                 structure,
                 wording.volume(structure, review.grid),
                 still_open[structure.id],
                 structure.id in review.hidden,
-                structure.id in review.locked,
-                structure.id in approvals,
+                structure.id in review.locked | signed,
+                structure.id in approved,
             )
             for structure in review.structures.values()
         ]
         self.list.show_entries(entries)
-        approved = f"  ·  {len(approvals)} APPROVED" * bool(approvals)
-        self.title.setText(f"STRUCTURES {len(entries)}{approved}")
+        count = f"  ·  {len(signed)} SIGNED ONCE" if signed else f"  ·  {len(approved)} APPROVED"
+        self.title.setText(f"STRUCTURES {len(entries)}{count * bool(review.approvals)}")
         self._describe()
 
     def _follow_choice(self) -> None:
@@ -227,4 +228,7 @@ class StructuresPanel(QWidget):
         if record and structure:
             text = wording.structure_state(record, structure)
             self.detail.setText(text)
-            restyle(self.detail, "tone", "good" * (structure.id in record.review.approvals))
+            given = record.review.approvals.get(structure.id)
+            restyle(
+                self.detail, "tone", ("good" if given.is_complete else "warning") if given else ""
+            )

@@ -18,9 +18,13 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.planes import Plane
 from uqviewer.imaging.shapes import smooth_outlines
+from uqviewer.imaging.structures import Structure
+from uqviewer.review.markers import markers_mm
 
 HALO, HALO_WIDTH = QColor(0, 0, 0, 110), 1.6
 DASHED, DOTTED = (4.0, 3.0), (1.5, 2.0)
+# A marker shows in the planes this near to it, and always in its own, as a cross with such arms.
+MARKER_MM = 2.0
 
 Side = TypeVar("Side")
 
@@ -74,6 +78,22 @@ def cut_path(mask: BoxedMask, plane: Plane) -> QPainterPath:
         return QPainterPath()
     image = plane.moved(-side.start).of(mask.voxels)
     return mask_path(image, [each.start for each in plane.pair(mask.box)])
+
+
+def structure_path(structure: Structure, grid: Grid, plane: Plane) -> QPainterPath:
+    """Its outline in a plane, or else its points and open contours there."""
+    if structure.mask:
+        return cut_path(structure.mask, plane)
+    reach = max(0.5, MARKER_MM / grid.spacing_mm[plane.axis])
+    arms, lines = np.diag(MARKER_MM / np.array(plane.spacing_mm(grid))), []
+    for indices in map(grid.to_indices, markers_mm(structure)):
+        is_near = np.abs(indices[:, plane.axis] - plane.index) <= reach
+        places = np.delete(indices, plane.axis, axis=1)
+        if len(places) > 1 and is_near.all():
+            lines.append(places)
+        else:
+            lines += [np.array([at - arm, at + arm]) for at in places[is_near] for arm in arms]
+    return path_of(lines)
 
 
 def rect_of(box: Box, axis: int) -> QRectF:
