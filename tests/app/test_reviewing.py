@@ -1,5 +1,6 @@
 """Looking at a result and correcting it, in the real window."""
 
+import re
 import subprocess
 
 import nibabel
@@ -17,6 +18,7 @@ from tests.support.window import LEFT
 from uqviewer.imaging.scan import Identity
 from uqviewer.review.approval import login_name
 from uqviewer.review.finding_queue import Status
+from uqviewer.review.membership import add_structure
 from uqviewer.triage.findings.finding import Kind
 from uqviewer_app.window.state import Run
 from uqviewer_app.window.workspace import RecordSection
@@ -31,6 +33,14 @@ def record_text(user, path):
     user.wait(path.exists)
     text = subprocess.run(["pdftotext", "-layout", path, "-"], capture_output=True, check=True)
     return " ".join(text.stdout.decode().split())
+
+
+def test_a_long_record_has_every_heading_and_no_page_that_is_nearly_blank(reviewer, tmp_path):
+    for number in range(22):
+        add_structure(reviewer.session.review, f"Extra{number}")
+    pages = re.split(r"Page \d+ of \d+", record_text(reviewer, tmp_path / "record.pdf"))
+    assert re.search("Not approved .*Images .*Findings", pages[1])
+    assert "Extra21, SHA-256" in pages[-2]
 
 
 def test_a_whole_review_of_a_tilted_scan_exports_each_voxel_in_place(

@@ -98,15 +98,18 @@ def record_pdf(
     _drop_wasteful_breaks(document)
     identity = record.scan.identity
     who = wording.patient(identity.patient_name, identity.patient_id)
+    # The empty paragraph that Qt puts after the last table needs no page of its own.
+    end = document.documentLayout().blockBoundingRect(document.lastBlock().previous()).bottom()
+    page_count = math.ceil(end / page.height())
     with QPainter(writer) as painter:
-        for number in range(document.pageCount()):
+        for number in range(page_count):
             if number:
                 writer.newPage()
             painter.save()
             painter.translate(0, -number * page.height())
             document.drawContents(painter, page.translated(0, number * page.height()))
             painter.restore()
-            _draw_footer(painter, page, who, f"Page {number + 1} of {document.pageCount()}")
+            _draw_footer(painter, page, who, f"Page {number + 1} of {page_count}")
     return bytes(content.data().data())
 
 
@@ -162,6 +165,8 @@ def _drop_wasteful_breaks(document: QTextDocument) -> None:
             if bottom % height < height / 2:
                 style.setPageBreakPolicy(QTextFormat.PageBreakFlag.PageBreak_Auto)
                 QTextCursor(following).setBlockFormat(style)
+                # Qt lays out only what it thinks has moved, and then loses headings.
+                document.markContentsDirty(0, document.characterCount())
         block = following
 
 
