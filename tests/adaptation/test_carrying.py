@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK
 
+from tests.support.dose import write_rtstruct
 from tests.support.fractions import MARKER_ID, ball, structures_of
 from uqviewer.adaptation.adaptation import adapt
 from uqviewer.adaptation.carrying import Carrier
@@ -12,13 +13,14 @@ from uqviewer.adaptation.prior import Prior
 from uqviewer.adaptation.prior_use import Method
 from uqviewer.adaptation.regions import Placed, voxel_positions_mm
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.reading import open_contours
 from uqviewer.imaging.agreement import volume_dice
 from uqviewer.imaging.boxes import box_grid, whole_box
 from uqviewer.imaging.derived import Derivation
 from uqviewer.imaging.masks import EMPTY, BoxedMask
 from uqviewer.imaging.reslicing import itk_image
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Role, Source, Structure
+from uqviewer.imaging.structures import ImportedRoi, Role, Source, Structure
 from uqviewer.triage.findings.finding import Kind
 
 
@@ -44,6 +46,32 @@ def test_the_physicians_edit_and_added_structure_arrive_and_raise_no_finding(cou
     assert (adaptation.structures[1].mask & edit).count > 0.9 * edit.count
     assert {each.source for each in adaptation.carried} == {Source.CARRIED}
     assert findings_of(adaptation) == []
+
+
+@pytest.mark.parametrize("method", [Method.RIGID, Method.DEFORMABLE])
+def test_a_large_outline_arrives_in_the_same_place_on_coarser_voxels(course, monkeypatch, method):
+    grid, prior = course.today.grid, course.prior
+    body = ball(prior.grid, Placed(prior.approved_mask(1), prior.grid).centre_mm, 70)
+    carrier = course.adaptation.carrier(method)
+    fine = carrier.carry(body)
+    monkeypatch.setattr("uqviewer.adaptation.carrying.MOST_CARRIED_VOXELS", fine.count // 8)
+    coarse = carrier.carry(body)
+    assert 0 < (coarse ^ fine).count < 0.02 * fine.count
+    assert Placed(coarse, grid).centre_mm == pytest.approx(Placed(fine, grid).centre_mm, abs=0.2)
+
+
+def test_a_point_is_left_out_by_name_and_an_empty_structure_stays(course, tmp_path):
+    path = write_rtstruct(tmp_path / "rs.dcm", [("Isocentre", [np.zeros((1, 3))]), ("Spare", [])])
+    added = []
+    for id, region in enumerate(open_contours(path).regions, start=400):
+        imported = ImportedRoi(EMPTY.sha256, original=region.original)
+        added.append(
+            Structure(id, region.name, "#ffffff", Role.OTHER, Source.IMPORTED, imported=imported)
+        )
+    prior = replace(course.prior, structures=(*course.prior.structures, *added))
+    adaptation = replace(course.adaptation, prior=prior)
+    assert [each.name for each in adaptation.members.values()][-2:] == ["Lesion", "Spare"]
+    assert adaptation.use.text.endswith("Points and lines are not carried: Isocentre.")
 
 
 def test_each_structure_has_its_own_method_and_none_overlaps_another(course):

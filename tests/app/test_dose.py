@@ -93,7 +93,7 @@ def test_a_click_goes_to_the_deciding_edge_and_accepting_it_settles_the_goal(use
     user.window.panel.tabs.setCurrentWidget(feature.panel)
     QTest.mouseClick(feature.panel.goals, LEFT, pos=QPoint(40, ROW_HEIGHT // 2))
     edge = user.window.navigator.current
-    assert edge.text == "CTV, slice 9: the front edge matters most to CTV Dmin > 21 Gy"
+    assert edge.text == "CTV, slice 9: the anterior edge matters most to CTV Dmin > 21 Gy"
     assert user.session.view.slice_index == DOUBTFUL_SLICE
     for _ in range(4):
         user.look()
@@ -153,6 +153,32 @@ def test_between_two_plans_the_user_chooses(user, study, case):
     feature.panel.choice.activated.emit(feature.panel.choice.findText("Adapted"))
     user.wait(lambda: feature.doses.review)
     assert feature.panel.choice.currentText() == feature.doses.review.dose.title == "Adapted"
+
+
+def test_a_dropped_dose_returns_with_the_review_unless_it_has_changed(user, study, case, tmp_path):
+    doses = opened(user, study[0], case).doses
+    user.window.files.open_path(study[1](tmp_path / "dropped.dcm"))
+    user.wait(lambda: doses.review)
+
+    def reopen():
+        user.saved()
+        user.session.close_scan()
+        assert not doses.review
+        user.open(study[0], until=None)
+        user.wait(lambda: user.session.record and not doses.reading.busy)
+
+    reopen()
+    assert doses.review.dose.name == "dropped.dcm"
+    study[1](tmp_path / "dropped.dcm", ImagePositionPatient=list((CENTRE - 35).round(2)))
+    reopen()
+    assert not doses.review
+    assert "has gone or changed" in user.window.viewer.note.text()
+
+    doses.open(tmp_path / "dropped.dcm")
+    user.wait(lambda: doses.review)
+    user.run("dose.close")
+    reopen()
+    assert not doses.review
 
 
 def test_a_reference_dose_moves_with_the_priors_match(user, study, case):

@@ -8,11 +8,14 @@ import pytest
 from tests.support.data import as_nibabel
 from tests.support.fractions import ball
 from uqviewer.adaptation.regions import Placed
+from uqviewer.imaging.grid import Grid
+from uqviewer.imaging.planes import SAGITTAL
 from uqviewer.imaging.structures import Source
 from uqviewer.review.membership import add_structure
 from uqviewer.synthetic.course import synthetic_fraction
 from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.triage.findings.finding import Kind
+from uqviewer.workflows.second_images import SecondImage
 from uqviewer_app.window.fractions.second_image import Mode, SecondImageLayer
 
 
@@ -88,10 +91,24 @@ def test_the_next_fraction_starts_from_the_approved_contours(physician, second):
     assert (user.session.record.prior, review.structures) == (use, masks)
     assert fractions.priors.is_adjustable
 
+    # Each step from the earlier sitting takes its own match back with it.
+    user.run("edit.undo")
+    user.run("edit.undo")
+    earlier = user.session.record.prior
+    assert earlier.methods["Bladder"] == "deformable"
+    assert earlier.nudge_mm[0] < 2
+    moved_mm = np.subtract(use.to_today, earlier.to_today)[:3, 3]
+    assert moved_mm == pytest.approx([2 - earlier.nudge_mm[0], 0, 0])
+    settle(user)
+    assert fractions.priors.adaptation.nudge_mm == earlier.nudge_mm
+    user.run("edit.redo")
+    assert user.session.record.prior.to_today == use.to_today
+
     while review.can_undo:
         user.run("edit.undo")
     assert "taken back" in fractions.start_line.text()
     assert np.array_equal(review.labels, second[1].labels)
+    settle(user)
     user.run("prior.start")
     settle(user)
     assert review.named("CTV").source is Source.CARRIED
@@ -101,7 +118,9 @@ def test_a_stranger_with_the_same_id_keeps_the_models_contours(physician, predic
     stranger, labels = synthetic_pelvis(seed=3)
     stranger = replace(stranger, identity=second[0].identity)
     review = open_fraction(physician, stranger, replace(prediction, labels=labels))
-    assert "do not match" in fractions_of(physician).start_line.text()
+    line = fractions_of(physician).start_line
+    assert "do not match" in line.text()
+    physician.wait(lambda: line.height() >= line.heightForWidth(line.width()))
     assert np.array_equal(review.labels, labels)
 
     panel = fractions_of(physician).compare
@@ -152,6 +171,32 @@ def test_an_earlier_fraction_is_compared_shown_and_plotted(physician, second):
     ]
     assert f"{first_ml:.1f}" in course.table[1]
     assert not course.picture.isNull()
+
+
+def test_a_sagittal_image_lies_beneath_the_contours_and_the_map(no_network, user, case):
+    user.session.open(case.scan)
+    user.deliver(case.prediction)
+    (view,) = (each for each in user.window.viewer.views if each.axis == SAGITTAL)
+    (slices, rows, columns), own = case.scan.grid.shape, case.scan.grid
+    fine = Grid.from_affine(
+        (3 * slices, rows, columns // 4), own.affine @ np.diag([1 / 3, 1, 4, 1])
+    )
+    layer = fractions_of(user).second
+    layer.open(lambda: SecondImage("Sagittal", np.zeros(fine.shape, np.float32), fine, own))
+    user.wait(lambda: layer.image)
+    assert user.drawing(SecondImageLayer, view).pictures
+
+    def coloured_pixels(key):
+        user.press(key)
+        return np.count_nonzero(np.ptp(user.screen(view)[..., :3], axis=-1) > 30)
+
+    assert coloured_pixels("P") > coloured_pixels("C") > 100
+
+
+def test_a_scan_without_an_id_says_why_it_has_no_prior(no_network, user, pelvis, prediction):
+    nameless = replace(pelvis, identity=replace(pelvis.identity, patient_id=""))
+    open_fraction(user, nameless, prediction)
+    assert "no patient ID" in fractions_of(user).start_line.text()
 
 
 def test_a_reference_pinned_from_files_comes_before_the_last_review(

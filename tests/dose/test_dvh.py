@@ -88,6 +88,16 @@ def test_each_plane_stands_for_its_own_slice(tmp_path, dose, heights, length_mm)
     assert figures(report, "Other")[0] == pytest.approx(0.2 * length_mm, rel=0.003)
 
 
+@pytest.mark.parametrize(("heights", "length_mm"), [(range(-40, 41, 4), 80), ((-40, -36, -32), 12)])
+def test_only_an_outline_of_the_whole_dose_grid_has_no_end_slabs(
+    tmp_path, dose, heights, length_mm
+):
+    contours = write_rtstruct(
+        tmp_path / "rs.dcm", [("Box", [rectangle(10, 15, z) for z in heights])]
+    )
+    assert figures(api.dvh(contours, dose), "Box")[0] == pytest.approx(0.6 * length_mm, rel=0.005)
+
+
 def test_tilted_contours_give_the_figures_of_straight_ones(tmp_path):
     turn = Rotation.from_euler("xy", (25, 70), degrees=True)
     normal = turn.apply([0, 0, 1])
@@ -178,7 +188,7 @@ def test_a_reference_dose_follows_the_priors_match_and_says_so(tmp_path):
     scan = api.open_study(tmp_path / "scan").series[0].load()
     patient = {key: scan.dicom.attributes[key] for key in ("PatientName", "PatientID")}
     reference = api.open_dose(write_rtdose(tmp_path / "dose.dcm", rising, **patient))
-    with pytest.raises(api.UQViewerError, match="as the prior first"):
+    with pytest.raises(api.UQViewerError, match="pin that plan's scan"):
         placed_on(scan, reference)
     to_today = np.eye(4)
     to_today[:3, :3], to_today[:3, 3] = Rotation.from_euler("x", 0.1).as_matrix(), (-20, 5, 30)
@@ -217,4 +227,7 @@ def test_the_published_analytic_shapes_are_all_within_3_percent():
 def test_no_curve_is_a_percentage_point_from_eclipses():
     report = api.dvh(next(files.ECLIPSE.glob("RS*")), next(files.ECLIPSE.glob("*.nrrd")))
     own = {n.replace(" ", ""): (s.dvh.doses, s.dvh.percent) for n, s in report.structures.items()}
-    assert max(largest for _, largest in files.distance_from_eclipse(own).values()) < 1
+    apart = files.distance_from_eclipse(own)
+    assert max(largest for _, largest in apart.values()) < 1
+    slicer = files.distance_from_eclipse(files.published_curves("SlicerRT"))
+    assert sum(mean for mean, _ in apart.values()) < sum(mean for mean, _ in slicer.values())

@@ -39,10 +39,10 @@ def reviewed(case, profile, **settings):
 @pytest.mark.parametrize(
     ("name", "figure", "side"),
     [
-        ("Rectum", Metric("V", 104, "ml"), "back"),
-        ("Rectum", Metric("V", 104, "%"), "back"),
-        ("Rectum", Metric("D", 0.5, "ml"), "back"),
-        ("CTV", Metric("D", 98), "front"),
+        ("Rectum", Metric("V", 104, "ml"), "posterior"),
+        ("Rectum", Metric("V", 104, "%"), "posterior"),
+        ("Rectum", Metric("D", 0.5, "ml"), "posterior"),
+        ("CTV", Metric("D", 98), "anterior"),
     ],
 )
 def test_the_deciding_edge_is_where_the_dose_crosses_the_goal(case, calibrated, name, figure, side):
@@ -68,7 +68,7 @@ def test_a_derived_structure_has_the_doubt_of_its_source(case, calibrated):
     assert result.value_range == pytest.approx(np.subtract(source, 5), abs=0.5)
     edge = review.deciding_edge(result)
     assert (edge.label, edge.slice_index) == (1, DOUBTFUL_SLICE)
-    assert edge.matter.startswith("the front edge")
+    assert edge.matter.startswith("the anterior edge")
 
 
 def test_without_a_calibration_there_is_no_range_and_the_report_says_so(case, profile):

@@ -15,6 +15,7 @@ from tests.support.fractions import ball
 from uqviewer import api
 from uqviewer.adaptation.regions import Placed
 from uqviewer.imaging.agreement import volume_dice
+from uqviewer.imaging.dose import Dose
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.review.record import ReviewRecord
 from uqviewer.review.store.store import Store
@@ -67,6 +68,11 @@ def test_segment_writes_carried_and_derived_structures(course, tmp_path, capsys)
         volume_dice(read(out / "structures/Lesion.nii.gz") > 0, later.moved(masks["Lesion"])) > 0.8
     )
     assert read(out / "structures/PTV.nii.gz")[target].all()
+
+    scan = api.open_scan(folder / "today.nii")
+    report = api.dvh(out, Dose(np.full(scan.grid.shape, 40, np.float32), scan.grid, "Even"))
+    volume_ml = np.count_nonzero(read(out / "structures/PTV.nii.gz")) * scan.grid.voxel_ml
+    assert report.structures["PTV"].dvh.volume_ml == pytest.approx(volume_ml, rel=0.001)
 
     next_prior, _ = api.read_prior(folder / "today.nii", out)
     assert {"CTV", "Lesion", "PTV"} <= {each.name for each in next_prior.structures}

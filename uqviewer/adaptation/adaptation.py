@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, filterfalse
 
 from uqviewer.adaptation.carrying import Carrier, clear_change
 from uqviewer.adaptation.prior import Prior, mask_of
 from uqviewer.adaptation.prior_use import Method, PriorUse
 from uqviewer.adaptation.registration import Refusal, Registration, register
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.originals import contours_in, open_original
 from uqviewer.imaging.grid import Grid, Vector
 from uqviewer.imaging.masks import EMPTY, BoxedMask
 from uqviewer.imaging.scan import Scan
@@ -48,12 +49,13 @@ class Adaptation:
             frame_uid=prior.frame_uid,
             to_today=self._rigid.to_today.tolist(),
             methods={self.members[id].name: method for id, method in self.methods.items()},
+            left_out=tuple(each.name for each in prior.structures if _is_point(each)),
         )
 
     @cached_property
     def members(self) -> dict[int, Structure]:
         """Today's structure set by id, before any mask is carried."""
-        earlier = self.prior.structures if self.registration else ()
+        earlier = filterfalse(_is_point, self.prior.structures if self.registration else ())
         members = {each.id: each for each in (*self.drawn, *earlier)}
         names = {each.name for each in members.values()}
         for id, each in members.items():
@@ -158,6 +160,12 @@ class Adaptation:
     def _deformable(self) -> Carrier:
         assert self.registration
         return Carrier.of(self.registration, self.prior.grid, self.grid, True, self.nudge_mm)
+
+
+def _is_point(structure: Structure) -> bool:
+    """Whether it has coordinates but no voxels, as an isocentre has."""
+    imported = structure.imported if structure.is_as_imported and not structure.mask else None
+    return bool(imported and imported.original and contours_in(open_original(imported.original)))
 
 
 def adapt(prior: Prior, today: Scan, drawn: tuple[Structure, ...]) -> Adaptation:

@@ -40,6 +40,8 @@ class PriorUse(Document):
     to_today: tuple[tuple[float, ...], ...] | None = None
     #: By structure name.
     methods: dict[str, Method] = {}  # noqa: RUF012 (pydantic copies it)
+    #: The names of the prior's points and lines, which have no voxels to carry.
+    left_out: tuple[str, ...] = ()
 
     @property
     def nudged_shift_mm(self) -> Vector | None:
@@ -54,5 +56,6 @@ class PriorUse(Document):
         prior = "the pinned reference" if self.pinned else "the prior"
         prior += f" ({self.title})" if self.title else ""
         if self.used:
-            return f"The contours started from {prior}."
+            left_out = f" Points and lines are not carried: {', '.join(self.left_out)}."
+            return f"The contours started from {prior}." + left_out * bool(self.left_out)
         return " ".join([f"The model's contours stand: {prior} was not used.", *self.reasons])

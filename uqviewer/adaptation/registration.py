@@ -97,8 +97,8 @@ def _mismatch(when: str, match: float, least: float) -> Refusal:
     match = max(match, 0.0)
     return Refusal(
         f"The images do not match round the target ({match:.2f} {when} registration, where "
-        f"{least:.2f} is needed). The prior may show another man or have another contrast, or the "
-        "registration failed.",
+        f"{least:.2f} is needed). One of the two scans may show another man or have another "
+        "contrast, or the registration failed.",
         match,
     )
 

@@ -19,7 +19,7 @@ from uqviewer.triage.findings.finding import Finding, Kind, place_of
 STRETCH_THICKNESS_MM = 3.0
 NEIGHBOURHOOD_MM = 10.0
 # Counted from the patient's left, towards the back.
-SIDES = ("left", "back", "right", "front")
+SIDES = ("left", "posterior", "right", "anterior")
 
 
 class Effect:

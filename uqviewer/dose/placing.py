@@ -28,7 +28,8 @@ def tied(dose: Dose, identity: Identity | None, frame_uid: str) -> Dose:
     if dose.frame_uid and frame_uid and dose.frame_uid != frame_uid:
         raise UQViewerError(
             f"The dose in {dose.name} lies in another frame of reference. If it is the reference "
-            "plan's, load that plan's scan as the prior first; otherwise choose another dose."
+            "plan's, pin that plan's scan as the reference in the window's Fraction menu; "
+            "otherwise choose another dose."
         )
     if (dose.frame_uid and frame_uid) or is_made_up(dose):
         return dose

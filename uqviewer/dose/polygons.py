@@ -1,7 +1,7 @@
 """The dose in an RTSTRUCT's own polygons, with no image to draw them on.
 
 Each plane stands for a slab that reaches halfway to its neighbours, and half a slice past either
-end, as in planning systems.
+end, as in planning systems. An outline of the whole dose grid's length stops at its end planes.
 """
 
 import math
@@ -16,6 +16,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.placing import ROUNDING_MM, THICKEST_PLANE_MM, levels, usual_gap_mm
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.dose import Dose
+from uqviewer.imaging.grid import CORNERS
 from uqviewer.imaging.polygons import filled
 
 # A structure gets this many samples, or one in every few cubic millimetres if that is more.
@@ -51,6 +52,9 @@ def polygon_histogram(polygons: Sequence[Array], neighbours: Sequence[Array], do
     below_mm, above_mm = _reaches_mm(heights_mm, _slice_mm(heights_mm, neighbours, axes[0]))
     _close_tip(below_mm, above_mm, areas_mm2)
     _close_tip(above_mm[::-1], below_mm[::-1], areas_mm2[::-1])
+    if np.allclose(heights_mm[[0, -1]], _ends_mm(dose, axes[0]), rtol=0, atol=ROUNDING_MM):
+        # The scan cut it off, as it does a body, so it has no ends to close.
+        below_mm[0] = above_mm[-1] = 0
 
     thicknesses_mm = below_mm + above_mm
     boxes_mm2 = [np.ptp(np.concatenate(plane), axis=0).prod() for plane in planes]
@@ -65,6 +69,12 @@ def polygon_histogram(polygons: Sequence[Array], neighbours: Sequence[Array], do
         doses = dose.at_indices(to_dose[:, :3] @ axes.T @ points + to_dose[:, 3:])
         histogram += bins.counts(bins.numbers(doses))
     return np.asarray(histogram * cell_mm3 / 1000)
+
+
+def _ends_mm(dose: Dose, normal: Array) -> tuple[float, float]:
+    """The heights of the lowest and the highest point at which the dose is known."""
+    heights_mm = dose.grid.to_patient_mm(CORNERS * np.subtract(dose.grid.shape, 1)) @ normal
+    return heights_mm.min(), heights_mm.max()
 
 
 def _area_vector(polygon: Array) -> Array:

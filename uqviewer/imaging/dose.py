@@ -1,5 +1,6 @@
 """A dose distribution that a planning system calculated. UQViewer calculates none."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,6 +12,14 @@ from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.scan import Identity
 
 NOT_RECALCULATED = "This is the reference dose on today's anatomy. It is not recalculated."
+
+
+@dataclass(frozen=True)
+class DoseSource:
+    """Where a dose was read. Its hash tells whether another has taken that place since."""
+
+    path: str = field(repr=False)
+    sha256: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +44,13 @@ class Dose:
     @property
     def unit(self) -> str:
         return "Gy" if self.in_gray else "relative"
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of its values and their place."""
+        digest = hashlib.sha256(np.ascontiguousarray(self.values).data)
+        digest.update(np.rint(self.grid.affine * 1000).astype("<i8").tobytes())
+        return digest.hexdigest()
 
     @cached_property
     def highest(self) -> float:

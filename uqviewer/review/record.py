@@ -14,6 +14,7 @@ from uqviewer.formats.contours.reviewer import checked_reviewer
 from uqviewer.imaging.agreement import SURFACE_TOLERANCE_MM, surface_dice
 from uqviewer.imaging.boxes import grown
 from uqviewer.imaging.counting import counted, numbered_slices
+from uqviewer.imaging.dose import DoseSource
 from uqviewer.imaging.masks import BoxedMask, union
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import ModelStructures, Role
@@ -65,6 +66,10 @@ class ReviewRecord:
         self.assessment: Assessment | None = None
         #: What was done with the patient's prior, if there is one.
         self.prior: PriorUse | None = None
+        #: What `prior` was after each carrying edit of the history, counted from 1.
+        self.carries: dict[int, PriorUse] = {}
+        #: The dose that the user opened.
+        self.dose: DoseSource | None = None
         self.started = now()
         self.seconds = 0.0
         self._last_action: float | None = None
@@ -231,6 +236,8 @@ class ReviewRecord:
             self.default_profile,
             self.profile,
             self.prior,
+            dict(self.carries),
+            self.dose,
             self.finding_queue.seen.indices,
             self.started,
             self.seconds,

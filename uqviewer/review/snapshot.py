@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from uqviewer.adaptation.prior_use import PriorUse
+from uqviewer.imaging.dose import DoseSource
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import ModelStructures
 from uqviewer.inference.prediction import Prediction
@@ -29,6 +30,8 @@ class RecordSnapshot:
     default_profile: Profile
     profile: Profile
     prior: PriorUse | None
+    carries: Mapping[int, PriorUse]
+    dose: DoseSource | None
     seen_slices: frozenset[int]
     started: datetime
     seconds: float = field(compare=False)

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from pathlib import Path
 
 from uqviewer.dose.evaluation import StructureDose, evaluate
 from uqviewer.dose.histogram import Bins
@@ -15,6 +16,7 @@ from uqviewer.exchange.importing import suggestions
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import Contours, Region, notes_of
 from uqviewer.formats.dose import open_dose
+from uqviewer.formats.kinds import Format
 from uqviewer.formats.study import is_volume_file, open_study
 from uqviewer.imaging.dose import Dose
 from uqviewer.imaging.masks import BoxedMask
@@ -23,7 +25,8 @@ from uqviewer.review.record import ReviewRecord
 from uqviewer.settings import Site, open_site
 from uqviewer.workflows.configuration import model_in_use
 from uqviewer.workflows.dose_review import DoseReview
-from uqviewer.workflows.result import Result
+from uqviewer.workflows.prior_files import whole_set
+from uqviewer.workflows.result import SUMMARY_FILE, Result
 
 PathLike = str | os.PathLike[str]
 
@@ -64,12 +67,15 @@ def _of_file(
     series: str | int | None,
     by_position: bool,
 ) -> DoseReport:
-    contours = open_contours(path)
+    # A result's label map holds only the model's structures, and not a PTV or a carried lesion.
+    is_result = (Path(path) / SUMMARY_FILE).is_file()
+    contours = whole_set(Path(path)) if is_result else open_contours(path)
+    grid_file = Format.NIFTI.file_name if is_result else contours.name
     if image is not None:
         scan = image if isinstance(image, Scan) else _scan(contours, image, series, site)
-    elif is_volume_file(contours.name):
+    elif is_volume_file(grid_file):
         scan = next(
-            each for each in open_study(path).volumes if each.identity.description == contours.name
+            each for each in open_study(path).volumes if each.identity.description == grid_file
         ).load()
     elif any(region.polygons or region.empty for region in contours.regions):
         return _of_polygons(contours, dose, site)

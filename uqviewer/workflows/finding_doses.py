@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ from uqviewer.dose.placing import ReferenceMatch, placed_on
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.ledger import received_files
 from uqviewer.formats.files import File
-from uqviewer.imaging.dose import Dose
+from uqviewer.imaging.dose import Dose, DoseSource
 from uqviewer.imaging.scan import Scan
 
 if TYPE_CHECKING:
@@ -42,6 +43,25 @@ def doses_for(scan: Scan, prior: PriorUse | None, beside: Sequence[File]) -> "li
             if each.frame_uid in frames and each.identity.may_be_patient_of(scan.identity)
         ]
     )
+
+
+def read_dose(source: Path | File) -> tuple[Dose, DoseSource]:
+    """The dose, and what a review keeps to find it again."""
+    from uqviewer.formats.dose import open_dose
+
+    dose = open_dose(source)
+    return dose, DoseSource(str(Path(str(source)).absolute()), dose.sha256)
+
+
+def read_dose_again(source: DoseSource, beside: Sequence[File]) -> Dose | None:
+    """None if it has gone or changed. One that lay `beside` the scan may have moved with it."""
+    path = Path(source.path)
+    places: list[Path | File] = [path, *(each for each in beside if each.name == path.name)]
+    for file in places:
+        with suppress(UQViewerError):
+            if (dose := read_dose(file)[0]).sha256 == source.sha256:
+                return dose
+    return None
 
 
 def lay_dose(dose: Dose, scan: Scan, prior: PriorUse | None) -> Dose:

@@ -78,10 +78,8 @@ class FractionStart:
         self.record = record
         #: What the contours came from or, if they did not, could come from.
         self.proposal: Proposal | None = None
-        #: By the number of carrying edits in force: where the contours then came from.
-        self._steps: dict[int, tuple[Proposal | None, PriorUse]] = {}
-        if record.prior and record.prior.used:
-            self._steps[self._carries] = None, record.prior
+        #: Numbered like `record.carries`. Those of an earlier sitting are missing.
+        self._proposals: dict[int, Proposal] = {}
         record.finding_queue.extra = self._findings
 
     @property
@@ -106,8 +104,7 @@ class FractionStart:
         )
         if self.prior_to_keep:
             if proposal and proposal.adaptation and before and before.key == proposal.use.key:
-                self.proposal = proposal
-                self._steps[self._carries] = proposal, before
+                self.proposal = self._proposals[self._carries] = proposal
             return []
         if self.is_in_force:
             # Nothing rests on the contours yet, so they follow the prior as it now stands.
@@ -153,11 +150,9 @@ class FractionStart:
                 taken.append(new)
         if taken:
             adopt(review, taken, Action.CARRY)
-            self.proposal, self.record.prior = (
-                proposal,
-                proposal.use.changed(methods=methods, chosen=chosen),
-            )
-            self._steps[self._carries] = proposal, self.record.prior
+            use = proposal.use.changed(methods=methods, chosen=chosen)
+            self.record.prior = self.record.carries[self._carries] = use
+            self.proposal = self._proposals[self._carries] = proposal
         if not kept:
             return []
         return [
@@ -170,17 +165,15 @@ class FractionStart:
         return not is_given or self.record.review.is_edited(structure.id)
 
     def follow_history(self) -> None:
-        """Call this after any change of the review, since it may have been an undo or a redo."""
+        """Call this after any change of the review, since it may have been an undo or a redo.
+
+        A step from an earlier sitting leaves no `proposal`, until one is offered for it.
+        """
         carries = self._carries
-        if carries in self._steps:
-            proposal, self.record.prior = self._steps[carries]
-            self.proposal = proposal or self.proposal
+        if use := self.record.carries.get(carries):
+            self.record.prior, self.proposal = use, self._proposals.get(carries)
         elif self.record.prior and self.is_in_force and not carries:
             self.record.prior = _unused(self.record.prior, UNDONE)
-        elif (
-            carries and self.proposal and self.record.prior and UNDONE in self.record.prior.reasons
-        ):
-            self.record.prior = self.proposal.use
 
     @property
     def _carries(self) -> int:

@@ -47,7 +47,7 @@ def read_prior(
 
     `names` gives, for any of the model's structures, the name or number of its region in the file.
     """
-    study, contours = open_study(path), _whole_set(Path(contours_path))
+    study, contours = open_study(path), whole_set(Path(contours_path))
     chosen = _prior_series(study, contours, model.input, series)
     scan = _with_companions_if_there(study, chosen, model.input)
     structures, notes = structures_in(contours, scan, model.structures, site, names or {})
@@ -86,7 +86,7 @@ def model_structures_of(prediction: Prediction, site: Site) -> tuple[Structure, 
     return tuple(replace(s, mask=masks.get(s.id, EMPTY)) for s in usual if s.is_of_model)
 
 
-def _whole_set(path: Path) -> Contours:
+def whole_set(path: Path) -> Contours:
     """A file of contours; or a folder with a mask for each structure, as a result has."""
     folder = inner if (inner := path / STRUCTURES_FOLDER).is_dir() else path
     files = sorted(file for file in folder.glob("[!.]*") if is_volume_file(file.name))

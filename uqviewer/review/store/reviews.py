@@ -14,6 +14,7 @@ from typing import NamedTuple
 from uqviewer.adaptation.prior_use import PriorUse
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.dose import DoseSource
 from uqviewer.imaging.masks import EMPTY
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import ModelStructures
@@ -40,6 +41,8 @@ class StoredState(Document):
     frame_uid: str = ""
     seen_slices: tuple[int, ...] = ()
     prior: PriorUse | None = None
+    carries: dict[int, PriorUse] = {}  # noqa: RUF012 (pydantic copies it)
+    dose: DoseSource | None = None
     #: These four are names of parts. The contours open even if one of them no longer does.
     default_profile: str
     profile: str

@@ -81,6 +81,7 @@ class ReviewWriter:
                     record.profile = record.default_profile
                 record.restore(contours, state.seen_slices)
         record.key, record.prior = key, state.prior
+        record.carries, record.dose = dict(state.carries), state.dose
         record.started, record.seconds = state.started, state.seconds
         try:
             _attach(record, model_parts)
@@ -164,6 +165,8 @@ class ReviewWriter:
             frame_uid=snapshot.scan.frame_uid,
             seen_slices=tuple(sorted(snapshot.seen_slices)),
             prior=snapshot.prior,
+            carries=dict(snapshot.carries),
+            dose=snapshot.dose,
             default_profile=default,
             profile=moved,
             prediction=prediction,

@@ -58,8 +58,10 @@ class DoseLayer(Layer):
             drawn.legend = ColourBar(f"Dose, {dose.unit}", dose_colours(), dose.highest, decimals=1)
             return drawn
         entries, lines = [], _isodose_lines(values)
-        for level in review.report.isodose_levels:
-            colour = QColor(*dose_colours()[round(255 * level / dose.highest), :3].tolist())
+        levels = review.report.isodose_levels
+        # Coloured by rank, because goals often lie too close together to be told apart by dose.
+        for level, shade in zip(levels, np.linspace(240, 25, len(levels)), strict=True):
+            colour = QColor(*dose_colours()[round(shade), :3].tolist())
             drawn.outlines.append(
                 Outline(path_of(lines(level), corner), colour.name(), 1, halo=False)
             )

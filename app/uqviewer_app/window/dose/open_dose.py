@@ -2,25 +2,29 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from uqviewer.dose import made_up
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.files import File
-from uqviewer.imaging.dose import Dose
+from uqviewer.imaging.counting import printable
+from uqviewer.imaging.dose import Dose, DoseSource
 from uqviewer.review.record import ReviewRecord
 from uqviewer.workflows.dose_review import DoseReview
-from uqviewer.workflows.finding_doses import doses_for, lay_dose
+from uqviewer.workflows.finding_doses import doses_for, lay_dose, read_dose, read_dose_again
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.scan_opener import ScanOpener
 from uqviewer_app.window.session import Session
 
 if TYPE_CHECKING:
     from uqviewer.formats.dose import DoseFile
+
+Read = TypeVar("Read")
 
 
 class Display(StrEnum):
@@ -56,11 +60,12 @@ class OpenDose(QObject):
 
     def open(self, source: Path | File) -> None:
         self._user_has_chosen = True
-        self._read(lambda: _read_file(source))
+        self._read(partial(read_dose, source), lambda found: self.take(*found))
 
     def close(self) -> None:
         self._user_has_chosen = True
         self._use(None)
+        self._remember(None)
 
     def show(self, display: Display) -> None:
         self.display = display
@@ -88,13 +93,32 @@ class OpenDose(QObject):
             self._record, self.offered, self._user_has_chosen = self._session.record, [], False
             self._prior = self._record and self._record.prior
             self.show(Display.LINES)
+            if source := self._record and self._record.dose:
+                self._user_has_chosen = True
+                again = partial(read_dose_again, source, self._beside)
+                self._read(again, partial(self._take_again, source))
         self._list()
+
+    @property
+    def _beside(self) -> list[File]:
+        return list(self._files.study.dose_files) if self._files.study else []
+
+    def _take_again(self, source: DoseSource, dose: Dose | None) -> None:
+        if dose:
+            self._use(dose)
+        else:
+            self._session.note(
+                f"The dose that you opened here has gone or changed: {printable(source.path)}. "
+                "Open it again from the Dose menu."
+            )
+
+    def _remember(self, source: DoseSource | None) -> None:
+        self._session.change(lambda record: setattr(record, "dose", source))
 
     def _list(self) -> None:
         self.listing.abandon()
         if (record := self._record) and record.scan.dicom:
-            beside = self._files.study.dose_files if self._files.study else []
-            scan, prior = record.scan, record.prior
+            scan, prior, beside = record.scan, record.prior, self._beside
             self.listing.start(lambda: doses_for(scan, prior, beside), self._offer)
 
     def _offer(self, found: "list[DoseFile]") -> None:
@@ -103,27 +127,31 @@ class OpenDose(QObject):
             return
         self.offered = found
         if len(found) == 1 and not (self.review or self._user_has_chosen):
-            self._read(lambda: _read_file(found[0].file))
-        elif found:
+            self._read(lambda: read_dose(found[0].file)[0], self.take)
+        elif len(found) > 1 or (found and not self._is_chosen(found[0])):
             self._session.note("There is more than one dose for this scan; choose on the Dose tab.")
         self.changed.emit()
+
+    def _is_chosen(self, offered: "DoseFile") -> bool:
+        source = self._record.dose if self._record else None
+        return source is not None and Path(source.path).name == offered.file.name
 
     def _make_up(self, record: ReviewRecord) -> None:
         if (target := record.target) and not self.reading.busy:
             self.display = Display.OFF
-            self._read(lambda: made_up.conformal_dose(target, record.scan.grid))
+            self._read(lambda: made_up.conformal_dose(target, record.scan.grid), self.take)
 
-    def _read(self, read: Callable[[], Dose]) -> None:
-        def work() -> Dose:
+    def _read(self, read: Callable[[], Read], then: Callable[[Read], None]) -> None:
+        def work() -> Read:
             # The layer needs it, and here its slow import does not stall the window.
             import_module("uqviewer.imaging.reslicing")
             return read()
 
         if self._record:
-            self.reading.start(work, self.take)
+            self.reading.start(work, then)
 
-    def take(self, dose: Dose) -> None:
-        """A dose that is refused leaves the open one as it is."""
+    def take(self, dose: Dose, source: DoseSource | None = None) -> None:
+        """A dose that is refused leaves the open one as it is. The review keeps the `source`."""
         try:
             if self._record:
                 lay_dose(dose, self._record.scan, self._record.prior)
@@ -131,6 +159,8 @@ class OpenDose(QObject):
             self._refuse(str(error))
             return
         self._use(dose)
+        if source:
+            self._remember(source)
         if self.review and not made_up.is_made_up(dose):
             self._session.note(
                 " ".join([f"Opened the dose {title_of(dose)}.", *self.review.dose.remarks])
@@ -165,13 +195,6 @@ class OpenDose(QObject):
 
 def title_of(dose: Dose) -> str:
     return dose.title or dose.name
-
-
-def _read_file(source: Path | File) -> Dose:
-    # pydicom would slow the window's start.
-    from uqviewer.formats.dose import open_dose
-
-    return open_dose(source)
 
 
 def _is_demo(record: ReviewRecord) -> bool:

@@ -25,10 +25,10 @@ from uqviewer_app.window.workspace import Workspace
 NUDGE_KEYS = {
     "right": "Alt+Left",
     "left": "Alt+Right",
-    "front": "Alt+Up",
-    "back": "Alt+Down",
-    "up": "Alt+PgUp",
-    "down": "Alt+PgDown",
+    "anterior": "Alt+Up",
+    "posterior": "Alt+Down",
+    "superior": "Alt+PgUp",
+    "inferior": "Alt+PgDown",
 }
 
 UNAPPROVED = (

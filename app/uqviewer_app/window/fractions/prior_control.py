@@ -69,7 +69,7 @@ class PriorControl(QObject):
         return bool(self._registered_with) and not self.job.busy
 
     def look_again(self) -> None:
-        """For when the patient's pinned reference has changed."""
+        """For when the pinned reference has changed, or the contours rest on another match."""
         if not self.start:
             return
         store, scan, keep = self._session.store, self.start.record.scan, self.start.prior_to_keep
@@ -171,6 +171,9 @@ class PriorControl(QObject):
             if self.start.record.prior is not before:
                 # The queue and the store must hear that the prior's findings came or went.
                 self._session.change(lambda _: None)
+                # A job that is under way was begun for the match that has just been left.
+                if self.start.is_in_force and (self.job.busy or not self.start.proposal):
+                    self.look_again()
         self.changed.emit()
 
     def _fail(self, message: str) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QGridLayout, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QSizePolicy, QWidget
 
 from uqviewer.adaptation.prior import counterpart
 from uqviewer.adaptation.prior_use import Method, PriorUse
@@ -15,7 +15,6 @@ from uqviewer_app.window.fractions.prior_control import PriorControl
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import (
     Choice,
-    Paragraph,
     action_button,
     column,
     confirm,
@@ -35,12 +34,13 @@ METHOD_TITLES = {
 NUDGES_MM = {
     "right": (-1.0, 0.0, 0.0),
     "left": (1.0, 0.0, 0.0),
-    "front": (0.0, -1.0, 0.0),
-    "back": (0.0, 1.0, 0.0),
-    "up": (0.0, 0.0, 1.0),
-    "down": (0.0, 0.0, -1.0),
+    "anterior": (0.0, -1.0, 0.0),
+    "posterior": (0.0, 1.0, 0.0),
+    "superior": (0.0, 0.0, 1.0),
+    "inferior": (0.0, 0.0, -1.0),
 }
 NO_PRIOR = "No prior: the contours start from the model."
+NO_ID = "No prior, as this scan has no patient ID: the contours start from the model."
 DEMO_HINT = " Approve them, and then open the next fraction from the Fraction menu."
 ABOUT_PRIORS = (
     "Once a target is approved, the patient's next scan starts from these contours. You can also "
@@ -59,7 +59,10 @@ def starting_point(priors: PriorControl) -> tuple[str, bool]:
         return use.text, not use.used
     if priors.job.busy:
         return "Looking for a prior…", False
-    return NO_PRIOR + DEMO_HINT * bool(priors.start and is_demo(priors.start.record.scan)), False
+    scan = priors.start.record.scan if priors.start else None
+    if scan and not scan.identity.patient.id_key:
+        return NO_ID, False
+    return NO_PRIOR + DEMO_HINT * is_demo(scan), False
 
 
 def match_facts(use: PriorUse) -> dict[str, str]:
@@ -74,11 +77,13 @@ def match_facts(use: PriorUse) -> dict[str, str]:
     }
 
 
-class StartLine(Paragraph):
-    """It is always in sight."""
+class StartLine(QLabel):
+    """It is always in sight, and grows to show the whole reason for a refusal."""
 
     def __init__(self, priors: PriorControl) -> None:
-        super().__init__("small")
+        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setProperty("role", "small")
+        self.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._priors = priors
         priors.changed.connect(self._refresh)
 
@@ -86,6 +91,8 @@ class StartLine(Paragraph):
         text, warns = starting_point(self._priors)
         self.setText(text)
         restyle(self, "tone", "warning" if warns else "")
+        # The usual texts take one line or two, and must not move the tabs as they change.
+        self.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 1)
 
 
 class PriorPanel(QScrollArea):

@@ -101,12 +101,7 @@ class SecondImageLayer(Layer):
         picture.fill(Qt.GlobalColor.transparent)
         drawing.lay_tint(picture, drawing.Tint(indices, GREYS, opacity=opacity))
         (top, left), (rows, columns) = corner + 0.5 / samples - 0.5, samples
-        place = QTransform(1 / columns, 0, 0, 1 / rows, left, top)
-        return Drawing(
-            marks=[
-                lambda painter, to_device: drawing.draw_picture(painter, place * to_device, picture)
-            ]
-        )
+        return Drawing(pictures=[(picture, QTransform(1 / columns, 0, 0, 1 / rows, left, top))])
 
     def _show(self, image: SecondImage, scale: tuple[float, float]) -> None:
         is_new = not self.image or self.image.title != image.title
@@ -147,8 +142,8 @@ class BesideView(QWidget):
             if self._drawn[0] != (state := (image, large.plane, large.session.view.levels)):
                 self._drawn = state, self._layer.picture(large.plane, Mode.BESIDE)
             to_device = large.to_device()
-            for mark in self._drawn[1].marks:
-                mark(painter, to_device)
+            for picture, place in self._drawn[1].pictures:
+                drawing.draw_picture(painter, place * to_device, picture)
             for layer in self._viewer.layers:
                 if isinstance(layer, ContourLayer) and not large.session.view.overlays_hidden:
                     drawing.draw_outlines(painter, to_device, large.drawing_of(layer).outlines)

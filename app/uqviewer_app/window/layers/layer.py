@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QPainter, QPen, QTransform
+from PySide6.QtGui import QImage, QPainter, QPen, QTransform
 
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.planes import Plane
@@ -18,6 +18,8 @@ from uqviewer_app.window.views.drawing import Outline, Tint
 Colour = tuple[int, int, int, int]
 #: Paints something whose size is in screen pixels. The transform takes image coordinates there.
 Mark = Callable[[QPainter, QTransform], None]
+#: With the transform that takes its pixels to image coordinates.
+Picture = tuple[QImage, QTransform]
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Drawing:
     caption: str = ""
     #: Whether the caption is a warning.
     warns: bool = False
+    #: Pictures with more detail than the scan. They lie on it, beneath every tint and outline.
+    pictures: list[Picture] = field(default_factory=list)
 
 
 class Layer(QObject):

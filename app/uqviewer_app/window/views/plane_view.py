@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from uqviewer.imaging.planes import PLANE_NAMES, TRANSVERSE, Plane, Point
 from uqviewer.imaging.scan import Scan
-from uqviewer_app.window.layers.layer import Drawing, Layer
+from uqviewer_app.window.layers.layer import Drawing, Layer, Picture
 from uqviewer_app.window.session import Session
 from uqviewer_app.window.views import drawing
 from uqviewer_app.window.views.camera import Camera
@@ -39,7 +39,7 @@ class PlaneView(QWidget):
         self.session, self.axis, self._layers = session, axis, layers
         self.camera: Camera | None = None
         self._drawn: dict[Layer, tuple[object, Drawing]] = {}
-        self._picture, self._pictured = QImage(), list[object]()
+        self._pictures, self._pictured = list[Picture](), list[object]()
         self._scene: tuple[object, QPixmap] = None, QPixmap()
         self._followed: object = None
         self._cuts: list[QLineF] = []
@@ -110,11 +110,11 @@ class PlaneView(QWidget):
                 return
             drawings = [self.drawing_of(layer) for layer in self._shown_layers()]
             to_device = self.to_device()
-            picture = self._compose(scan, drawings)
+            pictures = self._compose(scan, drawings)
             if self.is_large:
-                _draw_scene(painter, to_device, picture, drawings)
+                _draw_scene(painter, to_device, pictures, drawings)
             else:
-                painter.drawPixmap(0, 0, self._kept_scene(picture, drawings))
+                painter.drawPixmap(0, 0, self._kept_scene(pictures, drawings))
             self._draw_cuts(painter)
             for mark in (mark for each in drawings for mark in each.marks):
                 mark(painter, to_device)
@@ -125,25 +125,32 @@ class PlaneView(QWidget):
         hidden = self.session.view.overlays_hidden
         return [layer for layer in self._layers if not (hidden and layer.can_hide)]
 
-    def _compose(self, scan: Scan, drawings: list[Drawing]) -> QImage:
+    def _compose(self, scan: Scan, drawings: list[Drawing]) -> list[Picture]:
         levels, tints = self.session.view.levels, [t for each in drawings for t in each.tints]
-        if (pictured := [self.plane, levels, *tints]) != self._pictured:
+        finer = [picture for each in drawings for picture in each.pictures]
+        pictured: list[object] = [self.plane, levels, tints, _keys(finer)]
+        if pictured != self._pictured:
             self._pictured = pictured
-            self._picture = drawing.grey_picture(self.plane.of(scan.voxels), levels)
+            top = drawing.grey_picture(self.plane.of(scan.voxels), levels)
+            self._pictures = [(top, QTransform()), *finer]
+            if finer and tints:
+                top = QImage(top.size(), QImage.Format.Format_ARGB32_Premultiplied)
+                top.fill(Qt.GlobalColor.transparent)
+                self._pictures.append((top, QTransform()))
             for tint in tints:
-                drawing.lay_tint(self._picture, tint)
-        return self._picture
+                drawing.lay_tint(top, tint)
+        return self._pictures
 
-    def _kept_scene(self, picture: QImage, drawings: list[Drawing]) -> QPixmap:
+    def _kept_scene(self, pictures: list[Picture], drawings: list[Drawing]) -> QPixmap:
         """A small view is repainted at each change of slice, although only a line has moved."""
         density, outlines = self.devicePixelRatioF(), [each.outlines for each in drawings]
-        state = picture.cacheKey(), outlines, self.to_device(), self.size(), density
+        state = _keys(pictures), outlines, self.to_device(), self.size(), density
         if state != self._scene[0]:
             scene = QPixmap(self.size() * density)
             scene.setDevicePixelRatio(density)
             scene.fill(Qt.GlobalColor.black)
             with QPainter(scene) as painter:
-                _draw_scene(painter, self.to_device(), picture, drawings)
+                _draw_scene(painter, self.to_device(), pictures, drawings)
             self._scene = state, scene
         return self._scene[1]
 
@@ -201,10 +208,15 @@ class PlaneView(QWidget):
         self.update()
 
 
+def _keys(pictures: list[Picture]) -> list[int]:
+    return [picture.cacheKey() for picture, _ in pictures]
+
+
 def _draw_scene(
-    painter: QPainter, to_device: QTransform, picture: QImage, drawings: list[Drawing]
+    painter: QPainter, to_device: QTransform, pictures: list[Picture], drawings: list[Drawing]
 ) -> None:
-    drawing.draw_picture(painter, to_device, picture)
+    for picture, place in pictures:
+        drawing.draw_picture(painter, place * to_device, picture)
     drawing.draw_outlines(painter, to_device, (line for each in drawings for line in each.outlines))
 
 
