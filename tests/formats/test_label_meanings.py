@@ -3,6 +3,7 @@
 A docstring names the public report that a test was made from.
 """
 
+import itertools
 import json
 
 import nibabel
@@ -108,6 +109,90 @@ def test_another_programs_numbering_decides_nothing(tmp_path, scan):
     labels, notes = api.read_labels(path, scan, names={"CTV": "17"}, model=MODEL)
     assert np.array_equal(labels, LABELS == 1)
     assert notes == []
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations((1, 2, 3)))[1:])
+def test_values_that_lie_in_another_order_decide_nothing(tmp_path, scan, convert, order):
+    path = nifti(tmp_path / "labels.nii", np.array([0, *order], np.uint8)[LABELS])
+    found, said = convert(path)
+    assert list(found) == ["Label 1", "Label 2", "Label 3"]
+    assert "does not lie" in said
+    assert "does not lie" in api.read_structures(path, scan, model=MODEL)[1][0]
+    with pytest.raises(UQViewerError, match="does not lie"):
+        api.read_labels(path, scan, model=MODEL)
+    names = {"CTV": str(order[0]), "Bladder": str(order[1]), "Rectum": str(order[2])}
+    assert np.array_equal(api.read_labels(path, scan, names=names, model=MODEL)[0], LABELS)
+
+
+def test_one_choice_does_not_make_the_other_numbers_right(tmp_path, convert):
+    path = nifti(tmp_path / "labels.nii", np.array([0, 3, 1, 2], np.uint8)[LABELS])
+    found, _ = convert(path, "--structure=CTV=3")
+    assert found == {"CTV": (1, CTV), "Label 2": (2, RECTUM), "Label 1": (4, BLADDER)}
+
+
+def test_the_inner_zone_of_a_prostate_is_no_bladder(tmp_path, convert):
+    zones = np.zeros_like(LABELS)
+    zones[2:6, 3:7, 4:8], zones[3:6, 3:6, 5:7] = 1, 2
+    assert list(convert(nifti(tmp_path / "prostate_07.nii", zones))[0]) == ["Label 1", "Label 2"]
+
+
+@pytest.mark.parametrize("place", ["liver_3.nii", "case_1.nii", "labelsTr/case_1.nii"])
+def test_the_dataset_json_of_nnunet_names_the_values(tmp_path, convert, place):
+    labels = {"background": 0, "spleen": 1, "prostate": [2, 3], "lesion": 3}
+    (tmp_path / "dataset.json").write_text(json.dumps({"labels": labels}))
+    (tmp_path / "labelsTr").mkdir()
+    found, said = convert(nifti(tmp_path / place, LABELS))
+    assert found == {"spleen": (4, CTV), "prostate part 2": (5, BLADDER), "lesion": (6, RECTUM)}
+    assert "come from dataset.json" in said
+    assert list(convert(nifti(tmp_path / "rectum.nii", LABELS // 3))[0]) == ["Rectum"]
+    (tmp_path / "dataset.json").write_text("[]")
+    assert "by number" in convert(nifti(tmp_path / "case_2.nii", LABELS))[1]
+
+
+@pytest.mark.parametrize(
+    ("folder", "value", "name"),
+    [("bladder", 1, "Bladder"), ("spleen", 255, "spleen"), ("Prostate", 2, "Bladder")],
+)
+def test_a_lone_mask_takes_the_name_of_an_organs_folder(tmp_path, convert, folder, value, name):
+    (tmp_path / folder).mkdir()
+    path = nifti(tmp_path / folder / "mask.nii", (LABELS == 2) * np.uint8(value))
+    assert list(convert(path)[0]) == [name]
+
+
+def test_slicers_term_replaces_a_placeholder(tmp_path, convert):
+    def segment(value, term, side="^^"):
+        tags = f"Segmentation.Status:inprogress|TerminologyEntry:List~SCT^1^Any~SCT^2^{term}~{side}"
+        return {"Name": f"Segment_{value}", "LabelValue": value, "Tags": f"{tags}~Codes~^^~^^|"}
+
+    each = segment(1, "Rectum"), segment(2, "Femur", "SCT^7771000^Left"), segment(3, "Tissue")
+    found, _ = convert(nrrd(tmp_path / "a.seg.nrrd", LABELS, segments(*each)))
+    assert found == {"Rectum": (3, CTV), "Femur Left": (4, BLADDER), "Segment_3": (5, RECTUM)}
+
+
+def test_a_probability_map_in_percent_is_refused_and_an_atlas_is_not(tmp_path, convert):
+    index, row, column = np.indices(GRID.shape)
+    percent = 100 * np.exp(-((index - 3.7) ** 2 + (row - 9.6) ** 2 + (column - 11.2) ** 2) / 60)
+    assert "probability map" in convert(nifti(tmp_path / "a.nii", percent.astype(np.uint8)))[1]
+    atlas = row // 2 * 6 + column // 4
+    assert len(open_contours(nifti(tmp_path / "a.nii", atlas.astype(np.uint8))).regions) == 59
+
+
+def test_a_position_with_decimal_commas_is_not_misread(tmp_path, convert):
+    path = nrrd(tmp_path / "a.nrrd", LABELS, {})
+    start, rest = path.read_bytes().split(b"space origin: ")
+    path.write_bytes(start + b"space origin: (-57,5,30,12)" + rest[rest.index(b"\n") :])
+    assert "decimal commas" in convert(path)[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("rs.dcm.gz", "unpack it"), ("a.raw.gz", ".nhdr file beside"), ("a.hdr", "one .nii file")],
+)
+def test_a_file_that_is_opened_by_mistake_says_what_to_do(tmp_path, name, remedy):
+    (tmp_path / name).write_bytes(b"\x1f\x8b" * 200)
+    for read, path in itertools.product((open_contours, api.open_study), (name, "")):
+        with pytest.raises(UQViewerError, match=remedy):
+            read(tmp_path / path)
 
 
 def test_the_user_is_told_when_numbers_decide(tmp_path, scan, convert):

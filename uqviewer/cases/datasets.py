@@ -9,10 +9,10 @@ from pydantic import ConfigDict, Field, NonNegativeInt
 from uqviewer.cases.case import TEST, VALIDATION, Case, Channel
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.label_tables import DatasetLabels
 from uqviewer.formats.files import files_in_folder
 from uqviewer.formats.study import is_volume_file
 
-DESCRIPTION_FILE = "dataset.json"
 # These sets name no patients, but one patient's scans usually differ in such an ending alone.
 VISIT = re.compile(
     r"(?<=\d)[-_ .]*(ses|session|fx|frac|fraction|frame|visit|day|week|tp|scan|study)[-_ ]?\d+.*$",
@@ -28,29 +28,15 @@ class Files(Document):
     label: str | None = None
 
 
-class Description(Document):
+class Description(DatasetLabels):
     """The parts of `dataset.json` that matter here. The last two and `modality` are Decathlon's."""
 
-    model_config = ConfigDict(extra="ignore")
-
-    labels: dict[str, NonNegativeInt | list[NonNegativeInt] | str]
     channel_names: dict[NonNegativeInt, str] = Field(default_factory=dict)
     modality: dict[NonNegativeInt, str] = Field(default_factory=dict)
     dataset: dict[str, Files] = Field(default_factory=dict)
     training: list[Files] = Field(default_factory=list)
     validation: list[Files | str] = Field(default_factory=list)
     test: list[Files | str] = Field(default_factory=list)
-
-    @property
-    def numbering(self) -> dict[str, tuple[int, ...]]:
-        """Decathlon goes from values to names; nnU-Net 2 from names to one value or several."""
-        numbering: dict[str, tuple[int, ...]] = {}
-        for key, value in self.labels.items():
-            name, meant = (str(value), key) if key.isdecimal() else (key, value)
-            values = tuple(map(int, meant if isinstance(meant, list) else [meant]))
-            if values != (0,):
-                numbering[name] = numbering.get(name, ()) + values
-        return numbering
 
 
 def read_dataset(path: Path) -> list[Case]:

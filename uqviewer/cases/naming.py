@@ -7,7 +7,9 @@ import numpy as np
 
 from uqviewer.cases.drawing import Drawing
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.contours.names import Aliases, match_regions, structures_named
+from uqviewer.formats.contours.anatomy import disorder
+from uqviewer.formats.contours.file_names import names_anatomy, structure_in
+from uqviewer.formats.contours.names import Aliases, match_regions
 from uqviewer.formats.contours.reading import candidates
 from uqviewer.formats.contours.regions import NOTHING, PlaceInDoubt, Region
 from uqviewer.imaging.arrays import Labels
@@ -18,13 +20,6 @@ from uqviewer.settings import Site
 #: source's names, to be joined. The first that a case has is used, and one with no names is empty.
 Names = Mapping[str, Sequence[Sequence[str]]]
 
-#: Where a label map names nothing, anatomy can still show that its numbers are in another order.
-#: The first structure's centre lies further along an LPS axis than the second's.
-ANATOMY = (
-    ("Bladder", "CTV", 2, "above"),
-    ("Rectum", "CTV", 1, "behind"),
-    ("Rectum", "Bladder", 1, "behind"),
-)
 NAMES_LISTED = 30
 
 
@@ -83,8 +78,11 @@ def labels_of(
         }
     by_value = {value: chosen.get(name, []) for value, name in enumerate(structures, start=1)}
     labels = _drawn(drawing, by_value, scan, structures)
-    if by_order:
-        _refuse_disorder(labels, structures, scan)
+    if by_order and (misplaced := disorder(chosen)):
+        raise UQViewerError(
+            f"Its labels have no names, and {misplaced}, so they are in another order; say what "
+            "each value is with --names NAME=VALUE."
+        )
     return labels
 
 
@@ -116,10 +114,14 @@ def _in_order(drawing: Drawing, structures: Sequence[str]) -> dict[str, list[Reg
     chosen = candidates(drawing.contours, structures) if structures else {}
     for region in drawing.contours.regions:
         if not any(region in regions for regions in chosen.values()):
-            raise UQViewerError(
-                f"Its labels have no names, and the value {region.number} where 0 to "
-                f"{len(structures)} are expected; say what each is with --names NAME=VALUE."
+            own = structure_in(drawing.contours.name)
+            cause = (
+                f"Its file is named after {own}, which is none of the structures wanted"
+                if len(drawing.contours.regions) == 1 and names_anatomy(own)
+                else f"Its labels have no names, and the value {region.number} where 0 to "
+                f"{len(structures)} are expected"
             )
+            raise UQViewerError(f"{cause}; say what each is with --names NAME=VALUE.")
     return chosen
 
 
@@ -161,21 +163,3 @@ def _find(name: str, held: Sequence[str], aliases: Aliases | None) -> str | None
             f"Both {found[0]} and {found[1]} could be {name}; choose with --names {name}=NAME."
         )
     return found[0] if found else None
-
-
-def _refuse_disorder(labels: Labels, structures: Sequence[str], scan: Scan) -> None:
-    drawn = np.argwhere(labels)
-    owners = labels[tuple(drawn.T)]
-    organs = {
-        organ: (f"{value} ({name})", scan.grid.to_patient_mm(drawn[owners == value].mean(axis=0)))
-        for value, name in enumerate(structures, start=1)
-        if value in owners
-        for organ in structures_named(name, ("CTV", "Bladder", "Rectum"))
-    }
-    for one, other, axis, side in ANATOMY:
-        if {one, other} <= set(organs) and organs[one][1][axis] < organs[other][1][axis]:
-            raise UQViewerError(
-                f"Its labels have no names, and {organs[one][0]} does not lie {side} "
-                f"{organs[other][0]}, so they are in another order; say what each value is with "
-                "--names NAME=VALUE."
-            )

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from uqviewer.cases.case import FOREIGN, Case
-from uqviewer.cases.datasets import DESCRIPTION_FILE, read_dataset
+from uqviewer.cases.datasets import read_dataset
 from uqviewer.cases.drawing import UNLABELLED
 from uqviewer.cases.folders import read_folder
 from uqviewer.cases.naming import Names, in_our_names, name_key
@@ -17,6 +17,7 @@ from uqviewer.cases.reviews import approved_reviews
 from uqviewer.cases.splits import split_by_patient
 from uqviewer.cases.table import read_table
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.label_tables import DATASET_FILE
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.files import unreadable
 from uqviewer.formats.study import open_study
@@ -41,7 +42,7 @@ def read_cases(
     if not found:
         raise UQViewerError(
             f"{source} holds no labelled scans; give a CSV list of them, a folder with a "
-            f"{DESCRIPTION_FILE}, or a folder of DICOM with RTSTRUCT."
+            f"{DATASET_FILE}, or a folder of DICOM with RTSTRUCT."
         )
     listing = lru_cache(LISTINGS_KEPT)(open_study)
     totals, seen = Counter(case.name for case in found), Counter[str]()
@@ -96,7 +97,7 @@ def _cases(path: Path) -> list[Case]:
         if path.suffix.lower() == ".zip":
             raise UQViewerError(f"{path} is a zip; unpack it and give the folder.")
         return read_dataset(path) if path.suffix.lower() == ".json" else read_table(path)
-    for name in (LIST_FILE, DESCRIPTION_FILE):
+    for name in (LIST_FILE, DATASET_FILE):
         for file in path.iterdir():
             if file.name.lower() == name:
                 return _cases(file)

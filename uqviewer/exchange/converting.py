@@ -16,6 +16,7 @@ from uqviewer.exchange.importing import (
     region_named,
     regions_called,
     unclear,
+    unmatched_notes,
 )
 from uqviewer.formats.contours.pass_through import original_is_on_images
 from uqviewer.formats.contours.regions import (
@@ -102,6 +103,8 @@ def layers_of(
         zip(regions, contours.patches(scan, regions, by_position, taken_as), strict=True)
     )
     notes = match_notes(contours, {n: groups[n] for n in groups.keys() - picked}, structures)
+    if not groups:
+        notes += unmatched_notes(contours, structures)
 
     layers = []
     for label, (first, *rest) in groups.items():
@@ -122,7 +125,10 @@ def layers_of(
     free = (number for number in count(start) if number not in used)
     for region in others:
         number = region.number if region in stay else next(free)
-        layers.append(Layer(_roi(region, number, scan), patches[region]))
+        roi = _roi(region, number, scan)
+        if not (region.name or region in stay):
+            roi = replace(roi, name=region.title)
+        layers.append(Layer(roi, patches[region]))
     return sorted(layers, key=lambda layer: layer.roi.number), notes + notes_of(patches.values())
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.anatomy import disorder
 from uqviewer.formats.contours.reading import candidates
 from uqviewer.formats.contours.regions import Contours, Region
 from uqviewer.formats.contours.sense import nothing_drawn
@@ -22,12 +23,7 @@ def suggestions(
     contours: Contours, structures: Sequence[ModelStructure], site: Site
 ) -> dict[int, list[Region]]:
     """By label value, the regions whose names fit best. Several means that it is unclear."""
-    names = [structure.name for structure in structures]
-    found = candidates(contours, names, site.aliases(names))
-    return {
-        label: [] if _numbered_otherwise(contours, len(names)) else found[name]
-        for label, name in enumerate(names, start=1)
-    }
+    return matched_regions(contours, structures, site, {})
 
 
 def matched_regions(
@@ -36,10 +32,15 @@ def matched_regions(
     """As `suggestions`, with the user's own choices in their place. Those may join several."""
     picked = picked_regions(contours, structures, site, given)
     taken = {region for regions in picked.values() for region in regions}
-    return {
-        label: picked.get(label, [region for region in regions if region not in taken])
-        for label, regions in suggestions(contours, structures, site).items()
+    names = [structure.name for structure in structures]
+    found = candidates(contours, names, site.aliases(names))
+    matches = {
+        label: picked.get(label, [region for region in found[name] if region not in taken])
+        for label, name in enumerate(names, start=1)
     }
+    if _numbered_otherwise(contours, dict(zip(names, matches.values(), strict=True))):
+        return {label: picked.get(label, []) for label in matches}
+    return matches
 
 
 def choose_regions(
@@ -57,6 +58,7 @@ def choose_regions(
         raise UQViewerError(
             f"None of the model's structures is among those in {contours.name} "
             f"({_titles(contours.regions)}); name the ones to use."
+            + "".join(f" {note}" for note in unmatched_notes(contours, structures))
         )
     return chosen
 
@@ -93,6 +95,14 @@ def match_notes(
     ]
     sentence = f"{contours.name} names no structure, so its values are taken by number"
     return [f"{sentence}: {', '.join(pairs)}."] if pairs else []
+
+
+def unmatched_notes(contours: Contours, structures: Sequence[ModelStructure]) -> list[str]:
+    """Says why, if a file's numbers are not taken for the model's."""
+    names = [structure.name for structure in structures]
+    cause = _numbered_otherwise(contours, candidates(contours, names))
+    sentence = f"{contours.name} names no structure, and its values are not the model's: {cause}."
+    return [sentence] if cause else []
 
 
 def imported_labels(
@@ -143,13 +153,19 @@ def _regions_named(contours: Contours, typed: str) -> list[Region]:
     return [region_named(contours, part) for part in ([typed] if whole else parts)]
 
 
-def _numbered_otherwise(contours: Contours, count: int) -> bool:
-    """Whether nameless values follow another program's list, in which 1 may be the spleen."""
+def _numbered_otherwise(contours: Contours, matches: Mapping[str, Sequence[Region]]) -> str:
+    """What shows that nameless values follow another program's list, or "" if nothing does."""
     if len(contours.regions) < 2 or any(region.name for region in contours.regions):
-        return False
-    numbers, ours = {region.number for region in contours.regions}, set(range(1, count + 1))
+        return ""
+    numbers, ours = {region.number for region in contours.regions}, set(range(1, len(matches) + 1))
     beyond = numbers - ours
-    return bool(beyond) and (len(beyond) > count or not ours <= numbers)
+    if beyond and (len(beyond) > len(ours) or not ours <= numbers):
+        return f"the model has no value {max(beyond)}"
+    used = {region.number for regions in matches.values() for region in regions}
+    for label, (name, regions) in enumerate(matches.items(), start=1):
+        if label in numbers - used and any(region.number in ours for region in regions):
+            return f"{label} is not the {name}"
+    return disorder(matches, whole_only=True)
 
 
 def _titles(regions: Sequence[Region]) -> str:

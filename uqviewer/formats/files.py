@@ -14,6 +14,12 @@ MAX_FILES = 50_000
 MAX_UNZIPPED_BYTES = 8 * 2**30
 ENCRYPTED = 1
 ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+#: What to do with the files that people most often open by mistake, by their endings.
+OTHER_FILES = {
+    (".gz", ".tgz", ".tar", ".bz2", ".xz", ".7z", ".rar"): "is packed; unpack it first",
+    (".raw", ".zraw", ".raw.gz"): "holds bare voxels; open the .mhd or .nhdr file beside it",
+    (".hdr", ".img", ".img.gz"): "is half of an Analyze or NIfTI pair; save it as one .nii file",
+}
 
 
 class File(NamedTuple):
@@ -45,6 +51,12 @@ class File(NamedTuple):
 
 def unreadable(path: object, error: OSError) -> UQViewerError:
     return UQViewerError(f"Cannot read {path} ({os_reason(error)}); check the path.")
+
+
+def other_file(name: str) -> str:
+    """Such as "is packed; unpack it first", or "" if the name's ending says nothing."""
+    remedies = (why for ends, why in reversed(OTHER_FILES.items()) if name.lower().endswith(ends))
+    return next(remedies, "")
 
 
 def is_zip(path: Path) -> bool:

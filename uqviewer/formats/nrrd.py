@@ -60,6 +60,7 @@ def read_nrrd_header(file: File) -> Raster:
 
     sizes = tuple(map(int, fields["sizes"].split()))
     space = fields.get("space", "").lower().removesuffix("-time")
+    most = 4 if fields.get("space", "").lower().endswith(("time", "st")) else 3
     if space not in SPACES:
         raise unoriented(file, f"its space is {space[:40]}" if space else "no anatomical space")
     if "spacedirections" not in fields:
@@ -68,14 +69,14 @@ def read_nrrd_header(file: File) -> Raster:
     if not set(units) <= set(MM_PER_UNIT):
         raise ValueError(f"the unknown unit {units[0]}")
     to_lps_mm = np.multiply(SPACES[space], [MM_PER_UNIT[unit] for unit in units])
-    steps_mm = _vectors(fields["spacedirections"]) * to_lps_mm
+    steps_mm = _vectors(fields["spacedirections"], most) * to_lps_mm
     if len(steps_mm) != len(sizes):
         raise ValueError("sizes and space directions that differ in number")
     spatial = tuple(map(int, np.flatnonzero(steps_mm.any(axis=1))))
     require_volumes(file, sizes, spatial)
     if "complex" in fields.get("kinds", ""):
         raise UQViewerError(f"{file.name} holds complex values; open a magnitude image.")
-    (origin_mm,) = _vectors(fields.get("spaceorigin", "none")) * to_lps_mm
+    (origin_mm,) = _vectors(fields.get("spaceorigin", "none"), most) * to_lps_mm
     if (encoding := fields["encoding"].lower()) not in ENCODINGS:
         raise ValueError(f"the unknown encoding {encoding}")
     return Raster(
@@ -91,9 +92,11 @@ def read_nrrd_header(file: File) -> Raster:
     )
 
 
-def _vectors(listed: str) -> Array:
+def _vectors(listed: str, most: int) -> Array:
     """Less any time component. An axis that is not in space gets zeros."""
     found = re.findall(r"\((.*?)\)|none", listed)
+    if any(each.count(",") >= most for each in found):
+        raise ValueError("a position with too many commas, as decimal commas give")
     vectors = [each.split(",")[:3] if each else [0, 0, 0] for each in found]
     return np.array(vectors, float).reshape(len(found), 3)
 

@@ -10,7 +10,14 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.dicom.headers import HeaderReader
 from uqviewer.formats.dicom.listing import dicom_volumes
 from uqviewer.formats.dicom.pixels import damaged_message
-from uqviewer.formats.files import File, files_in_folder, files_in_zip, is_zip, unreadable
+from uqviewer.formats.files import (
+    File,
+    files_in_folder,
+    files_in_zip,
+    is_zip,
+    other_file,
+    unreadable,
+)
 from uqviewer.formats.itk import is_itk, itk_volumes
 from uqviewer.formats.nifti import is_nifti, nifti_volumes
 from uqviewer.formats.series import Series, Study, assemble
@@ -64,7 +71,8 @@ def _list(path: Path, progress: Progress) -> list[list[Series]]:
     if entry and entry.damaged:
         raise UQViewerError(damaged_message(file, entry.fault))
     if entry is None or entry.header is None:
-        raise UQViewerError(f"The file {path} is not {KINDS}; open a DICOM folder or an image.")
+        why = other_file(path.name) or f"is not {KINDS}; open a DICOM folder or an image"
+        raise UQViewerError(f"The file {path} {why}.")
     siblings = [f for f in files_in_folder(path.parent, deep=False) if f.name != path.name]
     file = File(f"{path.parent}{os.sep}{path.name}")
     return dicom_volumes(_reported([file, *siblings], progress), only=entry.header.series_key)
@@ -86,6 +94,8 @@ def _among(files: Sequence[File], place: str, progress: Progress) -> list[list[S
     if not found:
         zipped = any(file.name.lower().endswith(".zip") for file in files)
         remedy = "open the zip that it holds" if zipped else "open another folder"
+        if other := next((file.name for file in files if other_file(file.name)), ""):
+            remedy = remedy if zipped else f"{other} {other_file(other)}"
         raise UQViewerError(f"There are no {KINDS} files in the {place}; {remedy}.")
     return found
 

@@ -3,7 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from uqviewer.errors import UQViewerError
-from uqviewer.exchange.importing import choose_regions, match_notes, matched_regions
+from uqviewer.exchange.importing import (
+    choose_regions,
+    match_notes,
+    matched_regions,
+    unmatched_notes,
+)
 from uqviewer.formats.contours.context import shortened
 from uqviewer.formats.contours.regions import Contours, Region, notes_of
 from uqviewer.imaging.masks import union
@@ -99,4 +104,6 @@ def imported_structures(
         )
     # A point has no voxels, and is passed on all the same.
     notes = notes_of(p for region, p in patches.items() if region in taken_as or not region.empty)
+    if not taken_as:
+        notes += unmatched_notes(contours, model_structures)
     return found, match_notes(contours, chosen, model_structures) + notes

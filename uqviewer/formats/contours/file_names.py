@@ -11,7 +11,7 @@ FILLER = re.compile(
     r"|gt|ground|truth|ref(erence)?|pred(iction|icted)?|manual|auto|annotations?|binary|bin|out(put)?"
     r"|result|final|corrected|edited|new|old|copy|resampled|untitled|image|img|volume|scan|case"
     r"|patient|pat|pt|p|sub(ject)?|ses|study|series|fraction|fx|reader|rater|observer|expert"
-    r"|train|test|val|t|tw|w|tse|tra|ax(ial)?|mri?|v|[a-z])",
+    r"|train|test|val|t|tw|w|tse|tra|ax(ial)?|mri?|desc|dseg|v|[a-z])",
     re.IGNORECASE,
 )
 #: The starts of words for structures. Such a word is never taken for part of a case's name.
@@ -31,6 +31,10 @@ def structure_in(file_name: str) -> str:
     "mask_Femur_L.nii" gives "Femur_L", "case_07_bladder.nii" "bladder", and "P12_seg.nii" nothing.
     """
     stem = re.sub(r"(?<=[a-z])(?=Mask|Seg|Label)", "_", ENDING.sub("", file_name))
+    # Data sets number their cases so, and the w of a contrast is no wall.
+    stem = re.sub(
+        r"(?i)^prostate[-_ ]?\d+[-_ ]+(?=rect|blad|sem|sv)|(?<=t[12])w(?![a-z])", "", stem
+    )
     parts = list(PART.finditer(stem))
     known = [_is_anatomy(part[1]) for part in parts]
 
@@ -50,6 +54,14 @@ def structure_in(file_name: str) -> str:
     name = stem[parts[0].start() : parts[-1].end()] if parts else ""
     # Data sets number their cases so, and the number would read as a margin.
     return re.sub(r"(?i)^(prostate)[-_ \d]+$", r"\1", name)
+
+
+def structure_in_folder(folder_name: str) -> str:
+    """The name, if it is a structure's and nothing more, as that of bladder/mask.nii is."""
+    organ = standard_name(folder_name)
+    # Folders called Prostate or External hold anything.
+    is_organ = organ not in ("CTV", "Body") if organ else ANATOMY.fullmatch(folder_name)
+    return folder_name if is_organ and not re.search(r"\d", folder_name) else ""
 
 
 def names_anatomy(name: str) -> bool:

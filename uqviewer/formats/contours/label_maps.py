@@ -12,8 +12,20 @@ from pydantic import ValidationError
 
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.contours.file_names import names_one_structure, structure_in
-from uqviewer.formats.contours.label_tables import Label, mitk_table, nifti_table, slicer_segments
+from uqviewer.formats.contours.file_names import (
+    names_anatomy,
+    names_one_structure,
+    structure_in,
+    structure_in_folder,
+)
+from uqviewer.formats.contours.label_tables import (
+    DATASET_FILE,
+    Label,
+    dataset_table,
+    mitk_table,
+    nifti_table,
+    slicer_segments,
+)
 from uqviewer.formats.contours.names import PLACEHOLDER
 from uqviewer.formats.contours.placing import carried, shares_field, shares_voxels
 from uqviewer.formats.contours.regions import (
@@ -39,6 +51,8 @@ from uqviewer.imaging.scan import Scan
 
 COMMENT_START = b'{"uqviewer_labels":'
 BACKGROUND_NAMES = ("background", "clear label", "unlabeled", "unlabelled", "exterior", "???")
+#: With fewer values than this, a file is never taken for a scaled probability map.
+FEWEST_LEVELS = 30
 OTHER_GRID = "lie on another grid than the scan, and a label map names no patient"
 OTHER_FRAME = "were drawn in another frame of reference, so on another session or patient"
 
@@ -65,8 +79,21 @@ class Volume(NamedTuple):
 
 def read_label_map(file: File, by_file_name: bool = True) -> Contours:
     grid, volumes, legend = _nifti(file) if is_nifti(file.name) else _itk(file)
-    described = {(label.volume, label.value): label for label in legend.labels if label.value}
     warnings: tuple[str, ...] = ()
+    file_name = structure_in(file.name) if by_file_name else ""
+    folder = Path(file.path).absolute().parent
+    # A data set's cases are numbered, as liver_3 is, and a lone organ's file is not.
+    is_case = not names_anatomy(file_name) or any(map(str.isdigit, file.name))
+    if by_file_name and is_case and not legend.labels and len(volumes) == 1:
+        legend = _in_use(dataset_table(folder), volumes, file)
+        if legend.labels:
+            warnings = (f"The names of the values in {file.name} come from {DATASET_FILE}.",)
+    if not legend.labels and any(map(_is_graded, volumes)):
+        raise UQViewerError(
+            f"{file.name} is not a label map: its values change from voxel to voxel, as in a "
+            "scaled probability map, an interpolated mask or a scan; threshold it first."
+        )
+    described = {(label.volume, label.value): label for label in legend.labels if label.value}
     if not legend.labels and (background := _background_volume(volumes, grid)) is not None:
         del volumes[background]
         warnings = (f"Volume {background + 1} of {file.name} is the background, and is left out.",)
@@ -77,9 +104,12 @@ def read_label_map(file: File, by_file_name: bool = True) -> Contours:
     by_order = len(volumes) > 1 and not legend.labels and len({value for _, value in keys}) == 1
     # An empty first volume may stand for the background, which would shift all the numbers.
     numbers_hold = not legend.labels and (bool(volumes[0].values) if by_order else distinct)
-    file_name = structure_in(file.name) if by_file_name else ""
     if len(keys) == 1:
         placeholder = PLACEHOLDER.fullmatch(getattr(described.get(keys[0]), "name", ""))
+        if by_file_name and placeholder and not file_name:
+            file_name = structure_in_folder(folder.name)
+            if file_name:
+                warnings += (f"{file.name} is named after its folder, {file_name}.",)
         named_by_file = bool(file_name and placeholder)
     else:
         named_by_file = not legend.labels and names_one_structure(file_name)
@@ -101,7 +131,8 @@ def read_label_map(file: File, by_file_name: bool = True) -> Contours:
         if not is_background:
             details = label.colour, label.kind, label.algorithm
             empty = (index, value) not in drawn
-            regions.append(Region(number, name, *details, draw=draw, empty=empty))
+            measure = None if empty else partial(_measure, volumes[index], grid, value)
+            regions.append(Region(number, name, *details, draw=draw, empty=empty, measure=measure))
     remarks = Remarks(legend.verdict, legend.reasons, legend.model, None, legend.provenance)
     return Contours(file.name, tuple(regions), remarks, named_by_file=named_by_file)
 
@@ -199,6 +230,24 @@ def _volumes(arrays: Iterable[Array], name: str) -> list[Volume]:
             )
         volumes.append(Volume(box, part, set(map(int, values))))
     return volumes
+
+
+def _measure(volume: Volume, grid: Grid, value: int) -> tuple[float, Array]:
+    inside = volume.labels == value
+    counts = [inside.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+    centre = np.array([np.average(np.arange(len(each)), weights=each) for each in counts])
+    return counts[0].sum() * grid.voxel_ml, box_grid(grid, volume.box).to_patient_mm(centre)
+
+
+def _is_graded(volume: Volume) -> bool:
+    """Whether most values are thin shells or specks. A structure's voxels lie beside each other."""
+    if len(volume.values) < FEWEST_LEVELS:
+        return False
+    labels = volume.labels
+    values, counts = np.unique(labels, return_counts=True)
+    paired = labels[..., 1:][labels[..., 1:] == labels[..., :-1]]
+    pairs = np.bincount(np.searchsorted(values, paired), minlength=len(values))
+    return bool(np.median(counts) > 10 and np.median(pairs / counts) < 1 / 3)
 
 
 def _fills_half(volume: Volume, value: int, grid: Grid) -> bool:

@@ -1,18 +1,22 @@
-"""The names and colours that other programs give a label map's values in its header."""
+"""The names and colours that other programs give a label map's values."""
 
 import html
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from xml.etree import ElementTree
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, NonNegativeInt
 
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
+from uqviewer.formats.contours.names import PLACEHOLDER
 from uqviewer.formats.contours.regions import ALGORITHMS
 
+DATASET_FILE = "dataset.json"
 MITK_FIELD = "org.mitk.multilabel.segmentation.labelgroups"
 
 
@@ -24,6 +28,39 @@ class Label(Document):
     colour: str = Field(default="", pattern="^(#[0-9a-fA-F]{6})?$")
     kind: str = ""
     algorithm: str = Field(default="", pattern=f"^({'|'.join(ALGORITHMS)})?$")
+
+
+class DatasetLabels(Document):
+    """What the `dataset.json` of nnU-Net or the Decathlon says of label values."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    labels: dict[str, NonNegativeInt | list[NonNegativeInt] | str]
+
+    @property
+    def numbering(self) -> dict[str, tuple[int, ...]]:
+        """Decathlon goes from values to names; nnU-Net 2 from names to one value or several."""
+        numbering: dict[str, tuple[int, ...]] = {}
+        for key, value in self.labels.items():
+            name, meant = (str(value), key) if key.isdecimal() else (key, value)
+            values = tuple(map(int, meant if isinstance(meant, list) else [meant]))
+            if values != (0,):
+                numbering[name] = numbering.get(name, ()) + values
+        return numbering
+
+
+def dataset_table(folder: Path) -> Iterator[Label]:
+    """nnU-Net leaves the file beside its predictions, and above a folder such as labelsTr."""
+    if folder.name.startswith("labels") and not (folder / DATASET_FILE).is_file():
+        folder = folder.parent
+    # Other programs keep other things under this name.
+    with suppress(UQViewerError, ValueError):
+        numbering = DatasetLabels.read(folder / DATASET_FILE).numbering
+        for value in set().union(*numbering.values()):
+            name = min((len(own), name) for name, own in numbering.items() if value in own)[1]
+            # A value that is only a part of a region must not pass for the whole.
+            part = f" part {value}" if len(numbering[name]) > 1 else ""
+            yield Label(value=value, name=name + part)
 
 
 def nifti_table(extensions: Iterable[bytes], volumes: int) -> Iterator[Label]:
@@ -71,10 +108,12 @@ def slicer_segments(fields: Mapping[str, str], held: Sequence[set[int]], name: s
     stated = [fields.get(f"Segment{number}_LabelValue", "").strip() for number in numbers]
     labels = []
     for place, number in enumerate(numbers):
-        title, value, layer, colour = (
+        title, value, layer, colour, tags = (
             fields.get(f"Segment{number}_{key}", "").strip()
-            for key in ("Name", "LabelValue", "Layer", "Color")
+            for key in ("Name", "LabelValue", "Layer", "Color", "Tags")
         )
+        if PLACEHOLDER.fullmatch(title):
+            title = _slicer_term(tags) or title
         holders = [n for n, values in enumerate(held) if value and int(value) in values]
         if layer or len(held) == 1:
             volume = int(layer or 0)
@@ -95,6 +134,14 @@ def slicer_segments(fields: Mapping[str, str], held: Sequence[set[int]], name: s
     if max(Counter((label.volume, label.value) for label in labels).values(), default=1) > 1:
         raise _unclear(name)
     return labels
+
+
+def _slicer_term(tags: str) -> str:
+    """The organ and its side, which follow a list's name and a category, as scheme^code^name."""
+    entry = re.search(r"TerminologyEntry:([^|]*)", tags)
+    codes = entry[1].split("~")[2:4] if entry else []
+    term = " ".join(code.rpartition("^")[2] for code in codes).strip()
+    return "" if PLACEHOLDER.fullmatch(term) else term
 
 
 def _unclear(name: str) -> UQViewerError:

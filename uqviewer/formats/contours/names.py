@@ -39,7 +39,7 @@ SPELLING_LIKENESS = 0.85
 # One letter tells these from each other, so a name that has one is never taken as misspelt.
 EXACT_WORDS = re.compile(r"[cgpi]tv|^(l|r|lt|rt|left|right)$")
 #: What a program calls a structure that nobody has named.
-PLACEHOLDER = re.compile(r"(?i)((segment(ation)?|label|roi|mask|tissue)[\W_]*\d*)?")
+PLACEHOLDER = re.compile(r"(?i)((segment(ation)?|label|roi|mask|tissue)[\W_]*)?\d*")
 
 Aliases = Mapping[str, Sequence[str]]
 

@@ -18,7 +18,7 @@ from uqviewer.formats.dicom.values import (
     read_dataset,
     starts_like_dicom,
 )
-from uqviewer.formats.files import File, is_zip
+from uqviewer.formats.files import File, is_zip, other_file
 from uqviewer.formats.study import is_volume_file, open_study
 
 MAX_BYTES = 2**30
@@ -48,6 +48,8 @@ def open_contours(source: str | os.PathLike[str] | File, by_file_name: bool = Tr
             return read_rtstruct(dataset, file.name)
         if dataset and modality == "SEG":
             return read_seg(dataset, file)
+    if not is_dicom and other_file(file.name):
+        raise UQViewerError(f"{file.name} {other_file(file.name)}.")
     kind = "is not DICOM, NIfTI, NRRD or MetaImage" if not is_dicom else "is cut short"
     raise UQViewerError(
         f"{file.name} holds no contours: it {f'is a DICOM {modality} file' if modality else kind}; "

@@ -84,6 +84,8 @@ class Region(Roi):
     frame_uid: str = field(default="", repr=False)
     #: It has points or open contours, which give no mask.
     has_marks: bool = False
+    #: Gives the size in ml, and the centre in LPS millimetres, of a value drawn in a label map.
+    measure: Callable[[], tuple[float, Array]] | None = field(default=None, repr=False)
 
 
 class Layer(NamedTuple):
