@@ -168,7 +168,7 @@ def _decompressed(file: File, content: bytes, encoding: str, size: int) -> bytes
         )
         try:
             pieces.append(stream.decompress(content, room))
-        except (isal_zlib.error, OSError) as error:
+        except (isal_zlib.error, OSError) as error:  # type: ignore[misc]
             raise UQViewerError(
                 f"{file.name} is damaged: its compressed voxels fail their check; copy or export "
                 "it again."
