@@ -62,7 +62,7 @@ class _Rows(QStyledItemDelegate):
         elif not is_open:
             painter.setPen(QColor(DONE))
             painter.drawText(text, Align.AlignRight, f"✓ {status.value.capitalize()}")
-        elif not finding.kind.is_doubt:
+        elif (record := self._session.record) and record.finding_queue.needs_answer(finding):
             painter.setPen(QColor(WARNING))
             painter.drawText(text, Align.AlignRight, "Check")
         painter.restore()
