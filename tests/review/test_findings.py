@@ -190,6 +190,39 @@ def test_a_spur_and_a_large_change_of_volume_are_findings_and_a_small_edit_is_no
     ]
 
 
+@pytest.mark.parametrize(
+    ("change", "rows", "what"), [("paint", (36, 43), "hair"), ("erase", (42, 49), "slit")]
+)
+def test_a_stroke_in_one_sagittal_plane_is_a_finding_that_one_key_mends(record, change, rows, what):
+    review = record.review
+    getattr(review, change)(voxels_of(slice(5, 7), slice(*rows), 56), 1)
+    review.finish_edit()
+    assert checks(record, 1) == [f"CTV, slices 6 to 7: the contour has a thin {what}"]
+    (mending,) = alternatives(review, None, record.finding_queue.open_findings(1)[0])
+    mending.take(review)
+    assert checks(record, 1) == []
+
+
+def test_a_fixed_ptv_that_the_target_has_left_and_an_unseen_overlap_are_findings(record):
+    review = record.review
+    whole = review.mask(1).whole(GRID.shape)
+    ptv = membership.add_structure(review, "PTV_4000", mask=ndimage.binary_dilation(whole))
+    boost = membership.add_structure(review, "PTV_boost", mask=whole & (np.arange(112) < 50))
+    assert checks(record, ptv) == []
+    review.hidden = {3}
+    review.paint(voxels_of(slice(3, 12), slice(70, 90), slice(52, 61)), 1)
+    review.finish_edit()
+    outside_ml = (review.mask(1) - review.mask(ptv)).count * GRID.voxel_ml
+    shared_ml = (review.mask(1) & review.mask(3)).count * GRID.voxel_ml
+    assert checks(record, ptv) == [
+        f"PTV_4000, slices 4 to 12: {outside_ml:.2f} ml of CTV lies outside it"
+    ]
+    assert checks(record, boost) == []
+    assert checks(record, 1) == [
+        f"CTV, slices 4 to 12: {shared_ml:.2f} ml was drawn into Rectum, and is now in both"
+    ]
+
+
 def test_an_acceptance_is_one_undo_step_and_covers_only_the_contour_that_was_seen(record):
     review, queue = record.review, record.finding_queue
     tools.end_here(review, Plane(0, 4), 1, towards=1)
@@ -340,7 +373,7 @@ def test_a_site_may_ask_for_a_second_signer(case, profile):
     record = record_of(case, profile, site=Site(review={"second_signer": True}))
     record.approve([1, 2, 3], "A. Reviewer", "Seen")
     assert (record.is_approved, record.summary().state) == (False, "Awaits a second signer")
-    for same in ("reviewer, a", "Dr. A Reviewer, MD"):
+    for same in ("Ann Reviewer", "reviewer, a", "Dr. A Reviewer, MD"):
         with pytest.raises(UQViewerError, match="somebody else"):
             record.approve([1, 2, 3], same)
     record.approve([1, 2, 3], "B. Checker", "Agreed")

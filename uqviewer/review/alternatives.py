@@ -53,8 +53,8 @@ def alternatives(
     """Each differs visibly from the present contour and from the others. Smallest first."""
     if finding.kind is Kind.ISLAND:
         return _without_island(review, finding)
-    if finding.kind is Kind.HOLE:
-        return _with_hole_filled(review, finding)
+    if finding.kind in (Kind.HOLE, Kind.SLIVER):
+        return _mended(review, finding)
     if not (finding.kind.is_doubt and prediction):
         return []
     grid, label = review.grid, finding.label
@@ -152,9 +152,11 @@ def _without_island(review: Review, finding: Finding) -> list[Alternative]:
     ]
 
 
-def _with_hole_filled(review: Review, finding: Finding) -> list[Alternative]:
-    mask = review.within(finding.label, finding.box) | np.asarray(finding.voxels)
-    return [Alternative(finding.label, "Fill", "close the hole", finding.box, mask, finding.region)]
+def _mended(review: Review, finding: Finding) -> list[Alternative]:
+    present = review.within(finding.label, finding.box)
+    mask = present ^ np.asarray(finding.voxels)
+    words = ("Fill", "close the gap") if mask.sum() > present.sum() else ("Remove", "keep the rest")
+    return [Alternative(finding.label, *words, finding.box, mask, finding.region)]
 
 
 def _title(mask: Mask, present: Mask) -> str:

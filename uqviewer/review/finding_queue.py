@@ -14,7 +14,7 @@ from uqviewer.imaging.structures import ModelStructures, Role, Structure
 from uqviewer.review.edits import Acceptance, Action
 from uqviewer.review.review import Review
 from uqviewer.review.seen_slices import SeenSlices
-from uqviewer.review.structure_checks import check_own_work, check_shape
+from uqviewer.review.structure_checks import check_own_work, check_relations, check_shape
 from uqviewer.review.target_ring import TargetRing
 from uqviewer.triage.assessment import Assessment
 from uqviewer.triage.band import Band
@@ -70,6 +70,8 @@ class FindingQueue:
         structures, found = self._review.structures, []
         for structure in structures.values():
             found += [f for f in self._checked(structure) if self._matters(f)]
+        state = dict(self._review.versions), self._review.allow_overlap
+        found += self._cached("relations", state, lambda: list(check_relations(self._review)))
         found += [each for each in self.extra() if each.label in structures]
         doubts = (
             each

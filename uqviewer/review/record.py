@@ -172,9 +172,10 @@ class ReviewRecord:
         if first and first.is_complete:
             return first
         if first:
-            if _name_words(first.reviewer) == _name_words(signature.reviewer):
+            if _may_be_one_person(first.reviewer, signature.reviewer):
                 raise UQViewerError(
-                    f"{structure.name} needs a second signer; somebody else must sign."
+                    f"{structure.name} needs a second signer; somebody else must sign, with a name "
+                    "that cannot be taken for the first."
                 )
             reasons = first.reason, reason and f"Second signer: {reason}"
             return replace(first, second=signature, reason=" / ".join(filter(None, reasons)))
@@ -247,6 +248,15 @@ class ReviewRecord:
 
     def summary(self) -> ReviewSummary:
         return self.snapshot().summary()
+
+
+def _may_be_one_person(first: str, second: str) -> bool:
+    """Whether each word of one name is a word of the other, or its initial."""
+    names = _name_words(first), _name_words(second)
+    return any(
+        all(word in other or any(word == each[0] for each in other) for word in own)
+        for own, other in (names, names[::-1])
+    )
 
 
 def _name_words(reviewer: str) -> set[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from uqviewer.imaging.masks import union
-from uqviewer.imaging.structures import ModelStructure, Source, Structure
+from uqviewer.imaging.structures import ModelStructure, Role, Source, Structure, target_type
 from uqviewer.review.markers import has_content
 from uqviewer.review.review import Review
 from uqviewer.triage.band import Band
-from uqviewer.triage.findings import checks, own_work
+from uqviewer.triage.findings import checks, own_work, relations
 from uqviewer.triage.findings.finding import Finding, Kind
 
 
@@ -38,6 +38,7 @@ def check_own_work(review: Review, structure: Structure, band: Band | None) -> I
     changed = before ^ structure.mask
     neighbours = union(map(review.mask, review.rivals(structure.id)))
     yield from own_work.check_holes(structure, changed, neighbours, grid)
+    yield from own_work.check_slivers(structure, changed, grid)
     yield from own_work.check_steps(structure, changed, grid)
     yield from own_work.check_volume_change(structure, before, grid)
     if band and band.outer and structure.source is Source.MODEL:
@@ -45,3 +46,16 @@ def check_own_work(review: Review, structure: Structure, band: Band | None) -> I
     if not structure.is_of_model and structure.source is Source.DRAWN:
         found = checks.check_parts(structure, grid)
         yield from (each for each in found if each.kind is Kind.SKIPPED_SLICE)
+
+
+def check_relations(review: Review) -> Iterator[Finding]:
+    structures, grid = review.structures.values(), review.grid
+    targets = [each for each in structures if each.is_of_model and each.role is Role.TARGET]
+    for each in structures:
+        if not each.recipe and (each.roi_type or target_type(each.name)) == "PTV":
+            for target in targets:
+                yield from relations.check_coverage(each, target, grid)
+        if review.rivals(each.id) and review.is_edited(each.id):
+            added = each.mask - review.unedited_mask(each.id)
+            for other in review.rivals(each.id):
+                yield from relations.check_overlap(each, added, review.structures[other], grid)

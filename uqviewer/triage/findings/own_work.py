@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from uqviewer.imaging.arrays import Mask
-from uqviewer.imaging.boxes import Box, grown, inside
+from uqviewer.imaging.boxes import Box, box_shape, grown, inside
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import BoxedMask
 from uqviewer.imaging.structures import Structure
@@ -17,6 +17,7 @@ SMALLEST_HOLE_MM2 = 1.0
 STEP_MM = 5.0
 # A spur is on none of the slices that lie this far above and below it.
 NEIGHBOUR_MM = 3.0
+SLIVER_WIDTH_MM, SLIVER_LENGTH_MM = 1.0, 4.0
 BEYOND_BAND_MM = 5.0
 VOLUME_CHANGE_SHARE = 0.2
 # Joins pixels within a slice, and nothing across slices.
@@ -41,6 +42,23 @@ def check_holes(
     reported = np.flatnonzero((sizes * pixel_mm2 >= SMALLEST_HOLE_MM2) & (2 * taken < sizes))
     for voxels in _by_run_of_slices(np.isin(parts, reported), box):
         yield failed_check(Kind.HOLE, structure, "the contour has a hole", voxels)
+
+
+def check_slivers(structure: Structure, changed: BoxedMask, grid: Grid) -> Iterator[Finding]:
+    """Hairs and slits, as a stroke leaves them that stays within one sagittal or coronal plane."""
+    widths = np.maximum(np.rint(SLIVER_WIDTH_MM / np.array(grid.spacing_mm[1:])), 2).astype(int)
+    box = grown(changed.box, (0, *widths), grid.shape)
+    mask, edited = structure.mask.within(box), changed.within(box)
+    for side, what in ((mask, "hair"), (~mask, "slit")):
+        thin = edited & side & ~ndimage.grey_opening(side, (1, *widths))
+        parts, _ = ndimage.label(thin, IN_SLICE)
+        long = [
+            number
+            for number, (_, *sides) in enumerate(ndimage.find_objects(parts), start=1)
+            if np.multiply(box_shape(tuple(sides)), grid.spacing_mm[1:]).max() >= SLIVER_LENGTH_MM
+        ]
+        for part in _by_run_of_slices(np.isin(parts, long), box):
+            yield failed_check(Kind.SLIVER, structure, f"the contour has a thin {what}", part)
 
 
 def check_steps(structure: Structure, changed: BoxedMask, grid: Grid) -> Iterator[Finding]:
