@@ -96,7 +96,7 @@ def test_a_listed_review_reopens_with_its_history_and_never_on_another_scan(
     listed(user)
     shutil.rmtree(study)
     open_first(user)
-    assert "study" in user.answer("Ok")
+    assert "study. The review is kept" in user.answer("Ok")
     write_series(study, case.scan.voxels + 1, GRID, PatientID="Somebody else")
     open_first(user)
     assert "now holds another patient's scan" in user.answer("Ok")

@@ -1,10 +1,12 @@
 """Ranges and deciding edges, on the made-up case in a dose that rises towards the back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.support.dose import with_band
-from tests.support.reviews import DOUBTFUL_SLICE, GRID, made_up_case, record_of
+from tests.support.reviews import DOUBTFUL_SLICE, GRID, imported, made_up_case, record_of
 from uqviewer import api
 from uqviewer.dose.evaluation import Outcome
 from uqviewer.dose.made_up import conformal_dose
@@ -12,6 +14,9 @@ from uqviewer.dose.voxels import DoseOnScan
 from uqviewer.formats.goals import Metric
 from uqviewer.imaging.dose import Dose
 from uqviewer.imaging.masks import BoxedMask
+from uqviewer.imaging.structures import Source
+from uqviewer.review.edits import Action
+from uqviewer.review.membership import adopt
 from uqviewer.workflows.dose_review import DoseReview
 from uqviewer.workflows.result import Result
 
@@ -52,6 +57,15 @@ def test_the_deciding_edge_is_where_the_dose_crosses_the_goal(case, calibrated, 
     assert result.outcome is Outcome.DEPENDS
     assert result.value_range[0] < result.value < result.value_range[1]
     assert review.deciding_edge(result).matter.startswith(f"the {side} edge")
+
+
+def test_the_deciding_edge_of_a_carried_contour_still_names_its_goal(case, calibrated):
+    review = reviewed(case, calibrated, goals={"Rectum": "V104Gy < 1.7 cc"})
+    edge, queue = review.deciding_edge(review.update().goals[0]), review.record.finding_queue
+    carried = imported(np.roll(case.prediction.labels, 2, axis=1))
+    adopt(review.record.review, [replace(s, source=Source.CARRIED) for s in carried], Action.CARRY)
+    queue.stretches = [edge]
+    assert edge.matter in [each.matter for each in queue.findings]
 
 
 def test_findings_are_ranked_by_the_goals_and_not_by_distance(case, calibrated):

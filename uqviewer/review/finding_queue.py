@@ -207,7 +207,9 @@ class FindingQueue:
         def reword() -> Finding:
             place = place_of(self._review.structures[doubt.label].name, doubt.box)
             differs = self._differs(doubt, self._review.model_mask(doubt.label))
-            matter = CHANGED_SINCE if differs else doubt.matter
+            # What an edge means to a goal holds for any contour.
+            is_of_goal = any(each is doubt for each in self.stretches)
+            matter = CHANGED_SINCE if differs and not is_of_goal else doubt.matter
             same = (place, matter) == (doubt.place, doubt.matter)
             return doubt if same else replace(doubt, place=place, matter=matter)
 

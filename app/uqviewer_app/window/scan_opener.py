@@ -1,5 +1,6 @@
 """Opening scans, with the question that keeps edits from being lost."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -86,6 +87,11 @@ class ScanOpener(QObject):
             self._complain(UNREADABLE[entry.problem])
         elif summary.synthetic:
             self.open_demo(entry)
+        elif summary.source and not os.path.exists(summary.source):  # noqa: PTH110 (it never raises)
+            self._complain(
+                f"Its scan is no longer in {summary.source}. The review is kept: open the scan "
+                "from its new place, and the review follows."
+            )
         elif summary.source:
             self.open_path(Path(summary.source), summary.series_id or None, entry)
         else:

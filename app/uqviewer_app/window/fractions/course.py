@@ -22,7 +22,7 @@ from uqviewer_app.window.session import Session
 from uqviewer_app.window.widgets import MUTED, plain_label
 from uqviewer_app.window.workspace import RecordSection
 
-SHIFT_COLOURS = {"Left": "#56b4e9", "Back": "#e69f00", "Up": "#009e73"}
+SHIFT_COLOURS = {"Left": "#56b4e9", "Posterior": "#e69f00", "Superior": "#009e73"}
 MOST_COLUMNS = 5
 PAPER_SIZE = (990, 300)
 NOTE = (
