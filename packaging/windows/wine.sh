@@ -25,7 +25,8 @@ windows_path() { printf 'Z:%s\n' "${@//\//\\}"; }
 # C++ libraries in place of Wine's own, and a crash must not wait for a debugger.
 in_wine() {
     WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140=n,b;winedbg.exe=d" \
-        WINEPATH=$(windows_path "$home/python" "$home"/{python,dcmtk}/Library/bin | paste -sd ';') \
+        WINEPATH=$(windows_path "$home/python" "$home/python/Library/bin" | paste -sd ';') \
+        OPENSSL_CONF=$(windows_path "$home/python/Library/ssl/openssl.cnf") \
         LC_ALL=C.UTF-8 KMP_AFFINITY=disabled QT_QPA_PLATFORM=offscreen \
         QT_QPA_FONTDIR=$(windows_path /usr/share/fonts/truetype/dejavu) \
         PIP_NO_INDEX=1 PIP_COMPILE=0 PIP_FIND_LINKS=$(windows_path "$home/wheels") \
@@ -39,12 +40,9 @@ forwarding_library() {
     $compiler-gcc -shared -x c /dev/null -x none "$home/forwarded.def" -o "$home/python/$1"
 }
 
-conda_package() {
-    micromamba create --yes --quiet --platform win-64 --channel conda-forge --prefix "$@"
-}
-
 install_python() {
-    conda_package "$home/python" python=3.11 icu
+    micromamba create --yes --quiet --prefix "$home/python" --platform win-64 \
+        --channel conda-forge python=3.11 icu
     # Windows 10 has two libraries that Wine 8 lacks. Rust extensions need one, and Qt the other.
     echo "ProcessPrng = advapi32.SystemFunction036" | forwarding_library bcryptprimitives.dll
     cp "$home"/python/Library/bin/icu{uc,dt}[0-9]*.dll "$home/python"
@@ -66,8 +64,6 @@ download_wheels() {
 
 mkdir -p "$home"
 [ -e "$home/python/icuuc.dll" ] || install_python
-# The other end in the network tests.
-[ -d "$home/dcmtk" ] || conda_package "$home/dcmtk" dcmtk
 wanted=$({ pwd; cat pyproject.toml packaging/constraints.txt; } | cksum)
 if [ "$(cat "$home/installed" 2>/dev/null)" != "$wanted" ]; then
     download_wheels

@@ -13,7 +13,7 @@ from PySide6.QtGui import QImage
 
 from tests.support.data import COHORT, DICOM, REPOSITORY, as_nibabel, make_grid
 from tests.support.dicom import rectangle, write_series, write_structure_set
-from tests.support.network import needs_dcmtk, storescp, storescu
+from tests.support.network import storescp, storescu
 from uqviewer import api
 from uqviewer.cases.sources import read_cases
 from uqviewer.imaging.orientation import AxisOrder
@@ -214,8 +214,8 @@ class TestConvert:
         nibabel.save(as_nibabel((self.voxels % 5).astype(np.uint8), self.GRID), "a.nii")
         (tmp_path / "site.toml").write_text("[structures.CTV]\nname = 'CTV_Prostate'")
         options = "--series", 3, "--to", "rtstruct", "--site", "site.toml"
-        assert run("convert", "a.nii", "--image", "study", "--out", "RS", *options) == 0
-        names = [roi.ROIName for roi in pydicom.dcmread("RS").StructureSetROISequence]
+        assert run("convert", "a.nii", "--image", "study", "--out", "SET", *options) == 0
+        names = [roi.ROIName for roi in pydicom.dcmread("SET").StructureSetROISequence]
         assert names == ["CTV_Prostate", "Bladder", "Rectum", "Label 4"]
 
     @pytest.mark.parametrize(
@@ -236,7 +236,6 @@ class TestConvert:
         assert sorted(path.name for path in tmp_path.iterdir()) == ["rs", "study"]
 
 
-@needs_dcmtk
 def test_a_scan_sent_to_receive_comes_out_as_contours_at_the_destination(pelvis, tmp_path):
     paths = write_series(tmp_path / "in", pelvis.voxels, pelvis.grid, number=4)
     with storescp(tmp_path / "tps") as port:
@@ -259,7 +258,6 @@ def test_a_scan_sent_to_receive_comes_out_as_contours_at_the_destination(pelvis,
     assert pydicom.dcmread(delivered).ApprovalStatus == "UNAPPROVED"
 
 
-@needs_dcmtk
 def test_a_series_that_stops_within_the_target_is_not_sent_on(pelvis_and_labels, tmp_path):
     pelvis, labels = pelvis_and_labels
     paths = write_series(tmp_path / "in", pelvis.voxels, pelvis.grid)

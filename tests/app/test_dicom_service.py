@@ -8,15 +8,13 @@ from PySide6.QtWidgets import QLabel
 
 from tests.support.data import make_grid
 from tests.support.dicom import write_series
-from tests.support.network import free_port, needs_dcmtk, storescp, storescu
+from tests.support.network import free_port, storescp, storescu
 from uqviewer import api
 from uqviewer.exchange.ledger import Ledger, State, list_arrivals
 from uqviewer.settings import Site, open_site
 from uqviewer_app.window.exchange.arrivals_sheet import ArrivalsSheet
 from uqviewer_app.window.exchange.send_sheet import SendSheet
 from uqviewer_app.window.exchange.site_sheet import SiteSheet
-
-pytestmark = needs_dcmtk
 
 GRID = make_grid((12, 32, 32), (3, 1, 1), (18.5, 0, 0))
 VOXELS = np.random.default_rng(0).integers(0, 999, GRID.shape)

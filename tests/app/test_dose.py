@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 
 from tests.support.dicom import write_series
 from tests.support.dose import with_band, write_rtdose
-from tests.support.network import needs_dcmtk, storescu
+from tests.support.network import storescu
 from tests.support.reviews import DOUBTFUL_SLICE, FRONT_EDGE, GRID, ORGANS, imported
 from tests.support.window import LEFT
 from uqviewer import api
@@ -131,7 +131,6 @@ def test_another_patients_dose_is_refused_and_the_open_one_stays(user, feature, 
     assert not user.drawing(DoseLayer).outlines
 
 
-@needs_dcmtk
 def test_a_dose_that_is_received_is_laid_on_the_open_scan(user, study, case, tmp_path, monkeypatch):
     monkeypatch.setattr("uqviewer.workflows.arrival_results.StoredReviews.prepare", lambda _: None)
     Site(receive={"port": 0, "accept": ["PLANNING"], "quiet_seconds": 0.1}).save()

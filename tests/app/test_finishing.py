@@ -11,7 +11,7 @@ from PySide6.QtTest import QTest
 from scipy.spatial.transform import Rotation
 
 from tests.support.dicom import write_series
-from tests.support.network import needs_dcmtk, storescp
+from tests.support.network import storescp
 from tests.support.reviews import GRID
 from uqviewer import api
 from uqviewer.errors import UQViewerError
@@ -39,7 +39,6 @@ def open_dicom(user, case, folder):
     user.deliver(case.prediction)
 
 
-@needs_dcmtk
 def test_one_action_approves_files_and_sends(no_network, user, case, tmp_path):
     with storescp(tmp_path / "tps") as port:
         planning = {"name": "Plan", "ae_title": "TPS", "host": "127.0.0.1", "port": port}
@@ -59,7 +58,6 @@ def test_one_action_approves_files_and_sends(no_network, user, case, tmp_path):
     user.wait(lambda: not user.session.scan)
 
 
-@needs_dcmtk
 def test_a_destination_that_takes_no_tilt_gets_the_transverse_export(
     no_network, user, case, tmp_path
 ):

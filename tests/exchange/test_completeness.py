@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.data import SHARED
-from tests.support.network import free_port, needs_dcmtk, storescu
+from tests.support.network import free_port, storescu
 from tests.support.service import VOXELS, wait_for
 from uqviewer.exchange import inbox
 from uqviewer.exchange.intake import Connection, Intake
@@ -17,8 +17,6 @@ from uqviewer.exchange.ledger import Ledger, State, list_arrivals
 from uqviewer.network_settings import Listener
 from uqviewer.workflows.arrival_decisions import release
 from uqviewer.workflows.arrival_progress import Contoured, SetAside
-
-pytestmark = needs_dcmtk
 
 
 def uids(paths):

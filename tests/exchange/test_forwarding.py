@@ -11,7 +11,7 @@ import pydicom
 import pytest
 
 from tests.support.data import REPOSITORY
-from tests.support.network import free_port, needs_dcmtk, storescp
+from tests.support.network import free_port, storescp
 from tests.support.processes import needs_modes
 from tests.support.service import MODEL, VOXELS, stand_in_segment, wait_for
 from tests.support.soak import soak
@@ -29,8 +29,6 @@ from uqviewer.workflows import arrivals
 from uqviewer.workflows.arrival_progress import Contoured, SetAside
 from uqviewer.workflows.result import Result
 from uqviewer_app.cli import main
-
-pytestmark = needs_dcmtk
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 import pydicom
 
 from tests.support.data import REPOSITORY
-from tests.support.network import free_port, needs_dcmtk, storescp
+from tests.support.network import free_port, storescp
 from tests.support.service import MODEL, wait_for
 from uqviewer import api
 from uqviewer.exchange.ledger import State, list_arrivals
@@ -54,7 +54,6 @@ def test_nothing_is_forwarded_after_a_failed_check(listen, series):
     assert service.next(Contoured).arrival.state is State.SENDING
 
 
-@needs_dcmtk
 def test_a_held_result_shows_every_reason_that_a_release_would_overrule(listen, series, tmp_path):
     with storescp(tmp_path / "tps") as port:
         service = listen(to=port)

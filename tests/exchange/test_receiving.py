@@ -12,7 +12,7 @@ from pydicom import uid
 
 from tests.support.data import make_grid
 from tests.support.dicom import write_series, write_structure_set
-from tests.support.network import dcmtk, needs_dcmtk, storescu
+from tests.support.network import dcmtk, storescu
 from tests.support.service import GRID, VOXELS, wait_for
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange import receiving
@@ -20,14 +20,12 @@ from uqviewer.exchange.ledger import Ledger, State, list_arrivals, received_file
 from uqviewer.imaging.patient import Patient
 from uqviewer.workflows.arrival_progress import Contoured, SetAside
 
-pytestmark = needs_dcmtk
-
 
 @pytest.mark.parametrize(("convert", "propose"), [("dcmconv", "-xi"), ("dcmcjpeg", "-xs")])
 def test_a_series_from_storescu_arrives_whole(listen, series, convert, propose):
     service, paths = listen(), series()
     for path in paths:
-        subprocess.run([convert, path, path], check=True)
+        subprocess.run([dcmtk(convert), path, path], check=True)
     assert storescu(service.port, "-R", propose, *paths[::-1]).returncode == 0
     arrival = service.next(Contoured).arrival
     assert (arrival.state, arrival.sender) == (State.CONTOURED, "SCANNER@127.0.0.1")

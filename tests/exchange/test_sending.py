@@ -7,7 +7,7 @@ from pydicom.uid import RTStructureSetStorage
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
 from tests.support.dicom import dicom_scan
-from tests.support.network import free_port, needs_dcmtk, storescp
+from tests.support.network import free_port, storescp
 from tests.support.service import GRID, VOXELS
 from uqviewer import api
 from uqviewer.exchange.courier import Attempted
@@ -15,8 +15,6 @@ from uqviewer.exchange.ledger import Ledger
 from uqviewer.exchange.outbox import Outbox
 from uqviewer.settings import Site
 from uqviewer_app.cli import main
-
-pytestmark = needs_dcmtk
 
 
 @pytest.fixture

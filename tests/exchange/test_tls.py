@@ -5,15 +5,13 @@ import subprocess
 
 import pytest
 
-from tests.support.network import free_port, needs_dcmtk, storescp, storescu
+from tests.support.network import free_port, storescp, storescu
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.courier import Attempted
 from uqviewer.exchange.sending import echo
 from uqviewer.exchange.tls import tls_context
 from uqviewer.network_settings import Certificates, Destination
 from uqviewer.settings import open_site
-
-pytestmark = needs_dcmtk
 
 
 def ours(folder, name="ours", trusted="authority"):

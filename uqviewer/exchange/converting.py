@@ -121,7 +121,9 @@ def layers_of(
         r for r in others if not r.name and 0 < r.number <= MAX_REGIONS and r.number not in groups
     }
     used = {*groups, *(region.number for region in stay)}
-    start = len(structures) + 1 if len(structures) + len(regions) <= MAX_REGIONS else 1
+    # Whoever asks for only other structures expects a mask of 1s.
+    follow = (groups or not only) and len(structures) + len(regions) <= MAX_REGIONS
+    start = len(structures) + 1 if follow else 1
     free = (number for number in count(start) if number not in used)
     for region in others:
         number = region.number if region in stay else next(free)
