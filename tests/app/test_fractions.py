@@ -74,7 +74,7 @@ def test_the_next_fraction_starts_from_the_approved_contours(physician, second):
     user.press("Alt+Right", "Alt+Right")
     settle(user)
     assert centre_mm(review, "CTV") - before_mm == pytest.approx([2, 0, 0], abs=0.2)
-    assert not review.named("Bladder").mask - corrected
+    assert review.named("Bladder").mask == corrected
     assert "left alone" in user.window.viewer.note.text()
 
     user.window.panel.tabs.setCurrentWidget(fractions.panel)

@@ -1,7 +1,7 @@
 """Adding, changing, replacing and deleting whole structures. Each call is one undo step."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from uqviewer.errors import UQViewerError
@@ -85,12 +85,16 @@ def set_recipe(review: Review, id: int, recipe: Derivation | None) -> bool:
 
 
 def adopt(
-    review: Review, structures: Sequence[Structure], action: Action = Action.ADOPT
+    review: Review,
+    structures: Sequence[Structure],
+    action: Action = Action.ADOPT,
+    spared: Collection[int] = (),
 ) -> list[str]:
     """Take contours from elsewhere into the set. Returns sentences on those that were left out.
 
     One with a model's id replaces that structure. Any other replaces the one of its name, or is
     added. Protected structures stay as they are, and so do derived ones that meet a carried copy.
+    Those in `spared` give up no voxel to the newcomers.
     """
     review.finish_edit()
     present, protected, notes = review.structures, review.protected, []
@@ -127,7 +131,7 @@ def adopt(
     review.begin_edit(action)
     for each in taken.values():
         if each.is_of_model:
-            review.make_room(each.mask.flat_voxels(review.grid.shape), each.id, taken)
+            review.make_room(each.mask.flat_voxels(review.grid.shape), each.id, [*taken, *spared])
     review.apply(*(Replacement(id, each) for id, each in taken.items()))
     review.apply(*_recipes_renamed(staying, new_names))
     review.finish_edit()

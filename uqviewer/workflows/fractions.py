@@ -1,13 +1,14 @@
 """Starting a review from its prior, and keeping the record of that true as the review goes on."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from uqviewer.adaptation.prior import Prior, counterpart
 from uqviewer.adaptation.prior_use import PriorUse
+from uqviewer.imaging.masks import union
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import Source, Structure
+from uqviewer.imaging.structures import Role, Source, Structure
 from uqviewer.review.edits import Action
 from uqviewer.review.membership import adopt
 from uqviewer.review.record import ReviewRecord
@@ -133,7 +134,7 @@ class FractionStart:
         goes_on = bool(recorded and recorded.used and recorded.key == proposal.use.key)
         methods = dict(recorded.methods) if recorded and goes_on else {}
         chosen = chosen or bool(recorded and goes_on and recorded.chosen)
-        taken, kept = [], []
+        taken, kept = [], dict[int, Structure]()
         for id, new in proposal.adaptation.structures.items():
             old = counterpart(new, review.structures)
             if old is None and (goes_on or new.is_of_model):
@@ -142,22 +143,27 @@ class FractionStart:
             if old and old.recipe:
                 continue
             if old and (old.id in review.protected or (id not in replacing and self.is_own(old))):
-                kept.append(old.name)
+                kept[old.id] = old
                 continue
             if new.name in proposal.use.methods:
                 methods[new.name] = proposal.use.methods[new.name]
             if not (old and old.source is new.source is Source.MODEL and old.mask == new.mask):
                 taken.append(new)
         if taken:
-            adopt(review, taken, Action.CARRY)
+            adopt(review, [self._beside(each, kept) for each in taken], Action.CARRY, kept)
             use = proposal.use.changed(methods=methods, chosen=chosen)
             self.record.prior = self.record.carries[self._carries] = use
             self.proposal = self._proposals[self._carries] = proposal
-        if not kept:
-            return []
-        return [
-            f"The prior left alone what you had changed, locked or approved: {', '.join(kept)}."
-        ]
+        names = ", ".join(each.name for each in kept.values())
+        remark = f"The prior left alone what you had changed, locked or approved: {names}."
+        return [remark] if kept else []
+
+    def _beside(self, new: Structure, kept: Mapping[int, Structure]) -> Structure:
+        """An organ stops at the contours that stay. A target is never cut, and may overlap them."""
+        if new.role is Role.TARGET or not new.is_of_model:
+            return new
+        rivals = kept.keys() & set(self.record.review.rivals(new.id))
+        return replace(new, mask=new.mask - union(kept[id].mask for id in rivals))
 
     def is_own(self, structure: Structure) -> bool:
         """Whether the user has drawn, corrected or imported it."""
