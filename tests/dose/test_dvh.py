@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from tests.support import dose as files
 from tests.support.data import as_nibabel, make_grid
-from tests.support.dicom import write_series
+from tests.support.dicom import dicom_scan, write_series
 from tests.support.dose import FIGURES, ellipse, rectangle, write_rtdose, write_rtstruct
 from uqviewer import api
 from uqviewer.dose.histogram import Dvh, extremes
@@ -180,6 +180,24 @@ def test_a_dose_that_does_not_belong_is_refused(tmp_path, values, cause):
     dose = write_rtdose(tmp_path / "dose.dcm", rising, **values)
     with pytest.raises(api.UQViewerError, match=cause):
         api.dvh(write_rtstruct(tmp_path / "rs.dcm", [("Box", BOX)]), dose)
+
+
+def test_our_label_map_refuses_a_dose_from_another_frame_without_its_images(tmp_path):
+    scan = dicom_scan(tmp_path / "images", make_grid())
+    labels = np.zeros(scan.grid.shape, np.uint8)
+    labels[2:4, 3:6, 3:6] = 1
+    api.export_labels(tmp_path / "labels.nii.gz", scan, labels)
+
+    def mean_gy(frame_uid):
+        origin = np.subtract(scan.grid.origin_mm, 20)
+        dose = write_rtdose(
+            tmp_path / "dose.dcm", rising, origin=origin, FrameOfReferenceUID=frame_uid
+        )
+        return api.dvh(tmp_path / "labels.nii.gz", dose).summary()["structures"]["CTV"]["mean_gy"]
+
+    assert mean_gy(scan.frame_uid) == pytest.approx(40 + 40 + 2.5 * 3, abs=0.1)
+    with pytest.raises(api.UQViewerError, match="another frame of reference"):
+        mean_gy("1.2.3")
 
 
 def test_a_reference_dose_follows_the_priors_match_and_says_so(tmp_path):

@@ -14,7 +14,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.exchange.converting import image_for
 from uqviewer.exchange.importing import suggestions
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.formats.contours.regions import Contours, Region, notes_of
+from uqviewer.formats.contours.regions import Contours, PlaceInDoubt, Region, hashed_frame, notes_of
 from uqviewer.formats.dose import open_dose
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.study import is_volume_file, open_study
@@ -83,6 +83,10 @@ def _of_file(
         raise UQViewerError(f"The contours in {contours.name} need their scan; give it too.")
     if contours.identity and not scan.dicom:
         _tied_to(contours, dose)
+    if len({contours.frame_sha256, hashed_frame(dose.frame_uid)} - {""}) > 1 and not by_position:
+        raise PlaceInDoubt(
+            f"The dose in {dose.name} lies in another frame of reference than the contours"
+        )
     on_scan = DoseOnScan(placed_on(scan, dose), scan.grid)
     patches = contours.patches(scan, contours.regions, by_position)
     names, notes = _names(contours, site)

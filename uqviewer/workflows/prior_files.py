@@ -94,13 +94,13 @@ def whole_set(path: Path) -> Contours:
         return open_contours(path)
     regions = []
     for number, file in enumerate(files, start=1):
-        own = open_contours(file).regions
+        own = (contours := open_contours(file)).regions
         if len(own) > 1:
             # It is no folder of masks. The usual rules say which file is meant, or ask.
             return open_contours(path)
         name = file.name.removesuffix(".gz").rpartition(".")[0]
         regions += [replace(each, number=number, name=each.name or name) for each in own]
-    return Contours(folder.name, tuple(regions))
+    return Contours(folder.name, tuple(regions), frame_sha256=contours.frame_sha256)
 
 
 def _prior_series(

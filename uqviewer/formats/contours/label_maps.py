@@ -1,6 +1,5 @@
 """Label maps in and out. Ours carry their structures' names and the verdict in a comment."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -37,6 +36,7 @@ from uqviewer.formats.contours.regions import (
     Region,
     Remarks,
     flattened,
+    hashed_frame,
     overlap,
 )
 from uqviewer.formats.files import File
@@ -134,7 +134,13 @@ def read_label_map(file: File, by_file_name: bool = True) -> Contours:
             measure = None if empty else partial(_measure, volumes[index], grid, value)
             regions.append(Region(number, name, *details, draw=draw, empty=empty, measure=measure))
     remarks = Remarks(legend.verdict, legend.reasons, legend.model, None, legend.provenance)
-    return Contours(file.name, tuple(regions), remarks, named_by_file=named_by_file)
+    return Contours(
+        file.name,
+        tuple(regions),
+        remarks,
+        named_by_file=named_by_file,
+        frame_sha256=legend.frame_sha256,
+    )
 
 
 def write_label_map(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> None:
@@ -165,7 +171,7 @@ def write_label_map(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Re
         reasons=remarks.reasons,
         model=remarks.model,
         provenance=remarks.provenance,
-        frame_sha256=_frame_sha256(scan),
+        frame_sha256=hashed_frame(scan.frame_uid),
     )
     write_planes(
         path,
@@ -178,11 +184,6 @@ def write_label_map(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Re
         contrast=LABEL_MAP,
         comment=legend.model_dump_json().encode(),
     )
-
-
-def _frame_sha256(scan: Scan) -> str:
-    """A UID can hold a date and a scanner's number, which a label map should not give away."""
-    return scan.frame_uid and hashlib.sha256(scan.frame_uid.encode()).hexdigest()
 
 
 def _draw(
@@ -198,7 +199,7 @@ def _draw(
         return NOTHING
     patch, cut = carried(volume.labels == value, box_grid(grid, volume.box), scan.grid)
     notes = [f"{name}: cut {counted(cut, 'voxel')} outside the scan."] * bool(cut)
-    doubt = OTHER_FRAME if len({frame_sha256, _frame_sha256(scan)} - {""}) > 1 else ""
+    doubt = OTHER_FRAME if len({frame_sha256, hashed_frame(scan.frame_uid)} - {""}) > 1 else ""
     if not shares_voxels(grid, scan.grid):
         notes.append("The label map has another grid than the scan, and is resampled onto it.")
         if not (doubt or shares_field(grid, scan.grid)):

@@ -1,5 +1,6 @@
 """Contours, whichever format they come from or go to."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -120,6 +121,8 @@ class Contours:
     series_uids: frozenset[str] = field(default=frozenset(), repr=False)
     #: The regions' names come from the file's own name.
     named_by_file: bool = False
+    #: What a label map of ours has in the place of `frame_uids`: see `hashed_frame`.
+    frame_sha256: str = field(default="", repr=False)
 
     def require_same_patient(self, scan: Scan) -> None:
         """Refuse another patient's contours, and those of another frame of reference."""
@@ -187,6 +190,11 @@ class Contours:
         layers = map(Layer, rois, patches)
         labels, overlaps = flattened(layers, scan.grid.shape)
         return labels, notes_of(patches) + overlaps
+
+
+def hashed_frame(frame_uid: str) -> str:
+    """A UID can hold a date and a scanner's number, which a label map should not give away."""
+    return frame_uid and hashlib.sha256(frame_uid.encode()).hexdigest()
 
 
 def require_same_frame(frame_uids: Iterable[str], scan: Scan, subject: str) -> None:
