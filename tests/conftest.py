@@ -41,7 +41,8 @@ def home(_shared_home, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         _move_home(patch, folder)
         yield folder
-    shutil.rmtree(folder)
+    # Windows deletes no file that is still open.
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,6 @@ windows_path() { printf 'Z:%s\n' "${@//\//\\}"; }
 in_wine() {
     WINEPREFIX=$home/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140=n,b;winedbg.exe=d" \
         WINEPATH=$(windows_path "$home/python" "$home/python/Library/bin" | paste -sd ';') \
-        OPENSSL_CONF=$(windows_path "$home/python/Library/ssl/openssl.cnf") \
         LC_ALL=C.UTF-8 KMP_AFFINITY=disabled QT_QPA_PLATFORM=offscreen \
         QT_QPA_FONTDIR=$(windows_path /usr/share/fonts/truetype/dejavu) \
         PIP_NO_INDEX=1 PIP_COMPILE=0 PIP_FIND_LINKS=$(windows_path "$home/wheels") \

@@ -14,6 +14,14 @@ from pynetdicom import AE, AllStoragePresentationContexts, VerificationPresentat
 
 # pynetdicom installs programs with the same names, so dcmtk's are taken from beside dcmdump.
 DCMDUMP = shutil.which("dcmdump")
+OPENSSL_SETTINGS = """
+[req]
+x509_extensions = authority
+[authority]
+basicConstraints = critical, CA:true
+subjectKeyIdentifier = hash
+authorityKeyIdentifier = keyid
+"""
 
 
 def dcmtk(name):
@@ -61,9 +69,12 @@ def make_certificates(folder):
     """An authority, and what it signed for us and for a peer. A stranger signs its own."""
     if not shutil.which("openssl"):
         pytest.skip("openssl is not installed")
+    # Builds for Windows may come without the usual settings.
+    (settings := folder / "openssl.cnf").write_text(OPENSSL_SETTINGS)
 
     def make(name, *options):
         command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
+        command += ["-config", settings]
         files = ["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"]
         subprocess.run(
             [*command, "-subj", f"/CN={name}", *files, *options], check=True, capture_output=True
