@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from uqviewer.adaptation.prior import Prior
+from uqviewer.documents import PathLike
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.importing import imported_labels
 from uqviewer.formats.contours.reading import open_contours
@@ -34,7 +35,7 @@ from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
 from uqviewer.triage.verdict import Verdict
 from uqviewer.workflows import prior_files
-from uqviewer.workflows.configuration import Models, PathLike, commission, configure, model_in_use
+from uqviewer.workflows.configuration import Models, commission, configure, model_in_use
 from uqviewer.workflows.contouring import Progress, Segmenter
 from uqviewer.workflows.dvh import dvh
 from uqviewer.workflows.importing import structures_in
@@ -43,9 +44,8 @@ from uqviewer.workflows.result import Result
 from uqviewer.workflows.send import send
 
 if TYPE_CHECKING:
-    from uqviewer.workflows.calibration import Calibration, Catch
-    from uqviewer.workflows.evaluation import Progress as CohortProgress
-    from uqviewer.workflows.evaluation import Report
+    from uqviewer.workflows.calibration import CalibrationResult, Catch
+    from uqviewer.workflows.evaluation import CohortProgress, Report
 
 __all__ = [
     "Derivation",
@@ -241,7 +241,7 @@ def calibrate(
     device: str = "auto",
     cache: PathLike | None = None,
     progress: "CohortProgress" = lambda progress: None,
-) -> "Calibration":
+) -> "CalibrationResult":
     """A profile called `name`, with its limits set from labelled scans. It is not saved yet."""
     from uqviewer.workflows.calibration import calibrate_cohort
     from uqviewer.workflows.evaluation import Cohort

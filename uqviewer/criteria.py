@@ -63,7 +63,7 @@ class StructureCriteria(Document):
     max_good_slices_flagged_percent: Percent | None = None
 
 
-class Acceptance(Document):
+class AcceptanceCriteria(Document):
     """A criterion that is left out is not judged."""
 
     #: With "interval", the worse end of a figure's 95% interval has to meet the limit.

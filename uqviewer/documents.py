@@ -1,6 +1,7 @@
 """Settings files (JSON or TOML), checked against a schema as they are read."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, mod
 
 from uqviewer.errors import UQViewerError, os_reason
 
+PathLike = str | os.PathLike[str]
 MAX_BYTES = 64 * 2**20
 TYPED_BY_HAND = "typed by hand"
 WINDOWS_PATH = re.compile(r'"([A-Za-z]:\\[^\\"][^"\n]*)"')

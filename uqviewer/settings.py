@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from uqviewer.criteria import Acceptance
+from uqviewer.criteria import AcceptanceCriteria
 from uqviewer.documents import Document
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.goals import checked_goal
@@ -51,7 +51,7 @@ class Site(Document):
     #: The commissioned model: a shipped name or a folder, or several for an ensemble.
     model: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     profile: Path | None = None
-    acceptance: Acceptance = Field(default_factory=Acceptance)
+    acceptance: AcceptanceCriteria = Field(default_factory=AcceptanceCriteria)
     structures: dict[str, Style] = Field(default_factory=dict)
     #: Structures that every review starts with, beside the model's.
     template: dict[StructureName, TemplateEntry] = Field(default_factory=dict)

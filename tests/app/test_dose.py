@@ -85,7 +85,7 @@ def test_a_dose_beside_the_scan_is_drawn_in_its_place_in_every_plane(user, featu
         assert shown == pytest.approx(40 + user.session.view.row - 60, abs=0.3)
 
 
-def test_a_click_goes_to_the_deciding_edge_and_accepting_it_settles_the_goal(user, feature):
+def test_a_click_goes_to_the_deciding_edge_and_accepting_it_decides_the_goal(user, feature):
     assert outcomes(feature) == [Outcome.DEPENDS, Outcome.MET, Outcome.FAILED]
     assert feature.goals_line.text() == "Dose goals: 1 failed, 1 in doubt, 1 met"
     doubts = [f for f in user.session.record.finding_queue.findings if f.kind.is_doubt]

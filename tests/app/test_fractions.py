@@ -29,8 +29,8 @@ def fractions_of(user):
     return user.window.features["add_fractions"]
 
 
-def settle(user):
-    user.wait(lambda: fractions_of(user).priors.is_settled)
+def wait_for_prior(user):
+    user.wait(lambda: fractions_of(user).priors.is_done)
     user.saved()
 
 
@@ -38,7 +38,7 @@ def open_fraction(user, scan, prediction):
     user.session.open(scan)
     if not user.session.prediction:
         user.deliver(prediction)
-    settle(user)
+    wait_for_prior(user)
     return user.session.review
 
 
@@ -72,7 +72,7 @@ def test_the_next_fraction_starts_from_the_approved_contours(physician, second):
     corrected = review.named("Bladder").mask
     assert Kind.VOLUME_JUMP in [each.kind for each in user.session.record.finding_queue.findings]
     user.press("Alt+Right", "Alt+Right")
-    settle(user)
+    wait_for_prior(user)
     assert centre_mm(review, "CTV") - before_mm == pytest.approx([2, 0, 0], abs=0.2)
     assert review.named("Bladder").mask == corrected
     assert "left alone" in user.window.viewer.note.text()
@@ -81,7 +81,7 @@ def test_the_next_fraction_starts_from_the_approved_contours(physician, second):
     choice = fractions.panel.methods["Bladder"]
     choice.activated.emit(choice.findData("afresh"))
     assert "would be replaced" in user.answer("Yes")
-    settle(user)
+    wait_for_prior(user)
     assert review.named("Bladder").source is Source.MODEL
     use, masks = user.session.record.prior, dict(review.structures)
     assert (use.methods["Bladder"], use.nudge_mm) == ("afresh", (2, 0, 0))
@@ -99,7 +99,7 @@ def test_the_next_fraction_starts_from_the_approved_contours(physician, second):
     assert earlier.nudge_mm[0] < 2
     moved_mm = np.subtract(use.to_today, earlier.to_today)[:3, 3]
     assert moved_mm == pytest.approx([2 - earlier.nudge_mm[0], 0, 0])
-    settle(user)
+    wait_for_prior(user)
     assert fractions.priors.adaptation.nudge_mm == earlier.nudge_mm
     user.run("edit.redo")
     assert user.session.record.prior.to_today == use.to_today
@@ -108,9 +108,9 @@ def test_the_next_fraction_starts_from_the_approved_contours(physician, second):
         user.run("edit.undo")
     assert "taken back" in fractions.start_line.text()
     assert np.array_equal(review.labels, second[1].labels)
-    settle(user)
+    wait_for_prior(user)
     user.run("prior.start")
-    settle(user)
+    wait_for_prior(user)
     assert review.named("CTV").source is Source.CARRIED
 
 
@@ -213,7 +213,7 @@ def test_a_reference_pinned_from_files_comes_before_the_last_review(
 
     pinning.pin_files(tmp_path / "planning.nii", tmp_path / "contours.nii")
     user.wait(lambda: pinning.pinned)
-    settle(user)
+    wait_for_prior(user)
     assert "started from the pinned reference" in fractions_of(user).start_line.text()
     assert "Lesion" not in [each.name for each in review.structures.values()]
     user.run("prior.unpin")

@@ -20,7 +20,7 @@ from tests.support.processes import freeze, kill
 from tests.support.reviews import made_up_case
 from tests.support.window import LEFT
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Draft, Finished
+from uqviewer.inference.messages import Finished, Provisional
 from uqviewer.networks.folder import open_model
 from uqviewer_app.window.launch import report_fault
 from uqviewer_app.window.series_chooser import SeriesChooser
@@ -119,25 +119,25 @@ def test_another_scan_mid_run_gets_no_stale_result(no_network, user, case, small
     worker.on_reply(Finished(first, case.prediction, 0.0))
     user.wait(lambda: session.runner._doubting.busy or session.prediction)
     session.open(Scan.from_array(NOISE, SMALL))
-    worker.on_reply(Draft(first, case.prediction.labels))
+    worker.on_reply(Provisional(first, case.prediction.labels))
     worker.on_reply(Finished(first, case.prediction, 0.0))
     QTest.qWait(300)
-    assert session.prediction is session.runner.draft is None
+    assert session.prediction is session.runner.provisional is None
     assert user.window.banner.title.text() == "Contouring…"
 
 
-def test_a_draft_is_drawn_but_is_no_contour(no_network, user, case):
+def test_provisional_masks_are_drawn_but_are_no_contours(no_network, user, case):
     session, worker = user.session, user.session.runner.worker
     session.open(case.scan)
-    worker.on_reply(Draft(worker.id, case.prediction.labels))
-    user.wait(lambda: session.runner.draft is not None)
+    worker.on_reply(Provisional(worker.id, case.prediction.labels))
+    user.wait(lambda: session.runner.provisional is not None)
     assert np.ptp(user.screen()[60:-80, 50:-50], axis=2).max() > 50
     user.press("E")
     user.stroke((60, 56), (60, 80))
     assert "Provisional" in user.window.viewer.note.text()
     assert not session.review.labels.any()
     user.click(user.window.banner.button)
-    assert session.runner.draft is None
+    assert session.runner.provisional is None
     user.click(user.window.banner.button)
     user.deliver(case.prediction)
     assert np.array_equal(session.review.labels, case.prediction.labels)

@@ -105,9 +105,9 @@ class Simulation:
                 own = (each for each in waiting if each[0] == name)
                 stop = max(own, key=lambda s: sum(effect.within(s[1]) for effect in effects))
             waiting.remove(stop)
-            name, settled = stop[0], zone_of(stop[1])
-            masks[name] = (masks[name] - settled) | (self.true[stop[1].label] & settled)
-            bands[name] -= settled
+            name, corrected = stop[0], zone_of(stop[1])
+            masks[name] = (masks[name] - corrected) | (self.true[stop[1].label] & corrected)
+            bands[name] -= corrected
             results[name] = self.goals(name, masks[name], bands[name])
         return counts, before, [r for each in results.values() for r in each]
 

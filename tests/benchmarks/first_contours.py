@@ -38,9 +38,9 @@ def once(source):
         study = open_study(source)
         series = choose_series(study, model.settings.input, None)
 
-        ticks, drafts, timer, events = [], [], QTimer(interval=2), QEventLoop()
+        ticks, early, timer, events = [], [], QTimer(interval=2), QEventLoop()
         timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
-        session.runner.drafted.connect(lambda: drafts.append(time.perf_counter()))
+        session.runner.provisional_changed.connect(lambda: early.append(time.perf_counter()))
         session.runner.finished.connect(events.quit)
         timer.start()
         started = time.perf_counter()
@@ -51,7 +51,7 @@ def once(source):
         assert session.run is Run.FINISHED
         stalls = np.diff([started, *ticks, finished])
         memory = peak_gigabytes(os.getpid()) + peak_gigabytes(session.runner.worker.pid)
-        found = drafts[0] - started, finished - started, session.runner.seconds
+        found = early[0] - started, finished - started, session.runner.seconds
         user.dispose()
     return *found, 1000 * np.percentile(stalls, 95), 1000 * stalls.max(), memory
 

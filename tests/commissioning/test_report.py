@@ -19,7 +19,7 @@ from uqviewer.commissioning.report.errors import by_column
 from uqviewer.commissioning.report.sections import SECTIONS, facts
 from uqviewer.commissioning.summaries import Evaluation
 from uqviewer.commissioning.tuning import Slices
-from uqviewer.criteria import Acceptance
+from uqviewer.criteria import AcceptanceCriteria
 from uqviewer.imaging.agreement import surface_dice, surface_metrics
 from uqviewer.inference.prediction import Maps
 from uqviewer.inference.predictor import Predictor
@@ -191,7 +191,7 @@ def test_an_organ_is_scored_within_its_extent(model, criteria, dice, scored):
     prediction = make_prediction(model, probabilities)
     labels = prediction.labels.copy()
     labels[:2] = labels[10:] = 0
-    acceptance = Acceptance(structures={"Rectum": criteria})
+    acceptance = AcceptanceCriteria(structures={"Rectum": criteria})
     score = measure(prediction, labels, "", True, acceptance).structures["Rectum"]
     assert (score.metrics["dice"], score.detail.scored_slices) == (pytest.approx(dice), scored)
     assert np.isfinite(score.detail.slices["dice"]).sum() == scored[1] - scored[0]

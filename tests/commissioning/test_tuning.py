@@ -107,13 +107,16 @@ def test_a_scan_on_which_the_model_failed_does_not_become_usual(evaluation, fitt
     assert calibrated(mixed).changed(set_on=fitted.set_on) == fitted
 
 
-def test_each_dial_sets_its_own_threshold_and_catches_what_was_asked(evaluation, fitted):
-    dials = slice_threshold(evaluation, "CTV"), pixel_threshold(evaluation, "van_lente_entropy")
-    for dial in (*dials, mi_threshold(evaluation)):
+def test_each_threshold_sets_its_own_value_and_catches_what_was_asked(evaluation, fitted):
+    thresholds = (
+        slice_threshold(evaluation, "CTV"),
+        pixel_threshold(evaluation, "van_lente_entropy"),
+    )
+    for threshold in (*thresholds, mi_threshold(evaluation)):
         for value in (-1, 0.123, 9):
-            turned = dial.turned(fitted, value)
-            assert dial.read(turned) == pytest.approx(np.clip(value, *dial.limits), abs=dial.step)
-        tuned, words = dial.catching(fitted, 0.01 if dial is dials[1] else 0.9)
+            kept = threshold.read(threshold.set_to(fitted, value))
+            assert kept == pytest.approx(np.clip(value, *threshold.limits), abs=threshold.step)
+        tuned, words = threshold.catching(fitted, 0.01 if threshold is thresholds[1] else 0.9)
         assert "judged by a threshold that the others set" in words
-        if dial is not dials[1]:
-            assert dial.tradeoff.at(dial.read(tuned)).caught.value >= 0.9
+        if threshold is not thresholds[1]:
+            assert threshold.tradeoff.at(threshold.read(tuned)).caught.value >= 0.9

@@ -12,7 +12,7 @@ from tests.support.data import DICOM, make_grid, needs
 from tests.support.dicom import dicom_scan
 from uqviewer.formats.contours.context import item
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.formats.contours.regions import Layer, Patch, Remarks, Roi
+from uqviewer.formats.contours.regions import Patch, Remarks, Roi, RoiLayer
 from uqviewer.formats.contours.writing import write_contours
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.study import open_study
@@ -52,7 +52,7 @@ def source(tmp_path, scan, request):
         "Nothing": [],
     }
     path, empty = tmp_path / "source.dcm", Patch.of(np.zeros(GRID.shape, bool))
-    layers = [Layer(Roi(10 + n, name), empty) for n, name in enumerate(drawn)]
+    layers = [RoiLayer(Roi(10 + n, name), empty) for n, name in enumerate(drawn)]
     write_contours(path, Format.RTSTRUCT, scan, layers, Remarks())
     dataset = pydicom.dcmread(path)
     dataset.decode()
@@ -72,7 +72,7 @@ def layers_in(path, scan):
     contours = open_contours(path)
     patches = contours.patches(scan, contours.regions)
     return [
-        Layer(Roi(n, region.name, original=region.original), patch)
+        RoiLayer(Roi(n, region.name, original=region.original), patch)
         for n, (region, patch) in enumerate(zip(contours.regions, patches, strict=True), start=1)
     ]
 
@@ -87,7 +87,7 @@ def shapes(dataset):
 @needs("dciodvfy")
 def test_coordinates_and_attributes_stay_and_references_are_this_scans(tmp_path, scan, source):
     layers = layers_in(source, scan)
-    layers[1] = Layer(replace(layers[1].roi, name="Złoto", colour="#010203"), layers[1].patch)
+    layers[1] = RoiLayer(replace(layers[1].roi, name="Złoto", colour="#010203"), layers[1].patch)
     write_contours(out := tmp_path / "out.dcm", Format.RTSTRUCT, scan, layers, Remarks())
     written = pydicom.dcmread(out)
     assert shapes(written) == shapes(pydicom.dcmread(source))
@@ -124,7 +124,7 @@ def test_an_original_that_no_longer_holds_gives_way_to_the_mask(tmp_path, scan, 
     else:
         scan = dicom_scan(tmp_path / "later", GRID, FrameOfReferenceUID="1.2.99")
     out = tmp_path / "out.dcm"
-    write_contours(out, Format.RTSTRUCT, scan, [Layer(roi, Patch.of(mask))], Remarks())
+    write_contours(out, Format.RTSTRUCT, scan, [RoiLayer(roi, Patch.of(mask))], Remarks())
     assert np.array_equal(layers_in(out, scan)[0].patch.mask, mask[patch.box])
     assert shapes(pydicom.dcmread(out))[0] != shapes(pydicom.dcmread(source))[0]
 

@@ -11,7 +11,7 @@ from tests.support.data import make_grid, needs
 from tests.support.dicom import dicom_scan, load_only, write_series, write_structure_set
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.formats.contours.regions import NOTHING, Layer, Patch, Remarks, Roi
+from uqviewer.formats.contours.regions import NOTHING, Patch, Remarks, Roi, RoiLayer
 from uqviewer.formats.contours.transverse import export_transverse
 from uqviewer.formats.contours.writing import write_contours
 from uqviewer.formats.kinds import Format
@@ -32,7 +32,7 @@ def ball(grid, radius_mm):
 
 
 def export(tmp_path, scan, names=("CTV",), reviewer=None):
-    layers = [Layer(Roi(n, name), NOTHING) for n, name in enumerate(names, start=1)]
+    layers = [RoiLayer(Roi(n, name), NOTHING) for n, name in enumerate(names, start=1)]
     remarks = Remarks(approval=reviewer and (reviewer, datetime(2025, 1, 2)))
     notes = write_contours(tmp_path / "rs.dcm", Format.RTSTRUCT, scan, layers, remarks)
     return pydicom.dcmread(tmp_path / "rs.dcm"), notes
@@ -91,7 +91,7 @@ def test_the_transverse_export_moves_nothing_in_the_patient(tmp_path):
     ramp = 1000 + (positions_mm(GRID) - CENTRE_MM) @ [3, 5, 7]
     write_series(tmp_path / "mr", ramp.round(), GRID, PatientPosition="HFS")
     scan, out = load_only(tmp_path / "mr"), tmp_path / "out"
-    layers = [Layer(Roi(n, f"r{n}"), Patch.of(ball(GRID, n))) for n in (2, 12)]
+    layers = [RoiLayer(Roi(n, f"r{n}"), Patch.of(ball(GRID, n))) for n in (2, 12)]
     notes = export_transverse(out, scan, layers, Remarks(approval=("A", datetime(2025, 1, 2))))
 
     image, contours = (pydicom.dcmread(out / n) for n in ("transverse-0001.dcm", "rtstruct.dcm"))

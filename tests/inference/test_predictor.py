@@ -70,12 +70,12 @@ def test_the_variance_channel_lights_the_borders(prediction):
     assert np.allclose(maps.least_confidence(12), 1 - maps.probabilities(12).max(axis=0))
 
 
-def test_the_draft_is_close_to_the_result_and_leaves_it_alone(predictor, pelvis, prediction):
-    drafts = []
-    again = predictor.predict(pelvis, draft=drafts.append)
+def test_provisional_masks_are_near_the_result_and_leave_it_alone(predictor, pelvis, prediction):
+    early = []
+    again = predictor.predict(pelvis, provisional=early.append)
     assert np.array_equal(again.labels, prediction.labels)
-    assert len(drafts) == 1
-    assert lowest_dice(drafts[0], prediction.labels) > 0.95
+    assert len(early) == 1
+    assert lowest_dice(early[0], prediction.labels) > 0.95
 
 
 def test_a_prediction_survives_its_archive_and_damage_is_noticed(prediction):

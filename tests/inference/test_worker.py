@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.processes import KILLED, kill
-from uqviewer.inference.messages import Draft, Failed, Finished, Progress
+from uqviewer.inference.messages import Failed, Finished, Progressed, Provisional
 from uqviewer.inference.worker import Worker
 from uqviewer.networks.folder import open_model
 
@@ -38,7 +38,7 @@ def until(replies, wanted):
 
 
 def ended(reply):
-    return not isinstance(reply, Progress | Draft)
+    return not isinstance(reply, Progressed | Provisional)
 
 
 def test_cancelling_stops_the_run_and_the_worker_stays_warm(start, model, pelvis, prediction):

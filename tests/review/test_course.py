@@ -99,9 +99,10 @@ def test_the_kept_image_lies_where_the_scan_did_and_is_small():
     )
     scan = Scan.from_array(voxels + np.array(grid.origin_mm) @ slope, grid)
     mask = BoxedMask.of(np.ones((70, 150, 150), bool), np.s_[30:100, 60:210, 100:250])
-    kept = images.kept_image(
+    source = images.ImageSource.of(
         scan, [Structure(1, "CTV", "#ffffff", Role.TARGET, Source.DRAWN, mask)]
     )
+    kept = images.image_from_bytes(images.image_to_bytes(source))
     assert kept.voxels.size <= images.MOST_VOXELS
     places = np.random.default_rng(0).integers(15, 85, (200, 3))
     errors = kept.voxels[tuple(places.T)] - kept.grid.to_patient_mm(places) @ slope

@@ -16,7 +16,7 @@ from tests.support.reviews import imported
 from uqviewer.api import Export, Review, assess, export_labels
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours import writing
-from uqviewer.formats.contours.regions import Layer
+from uqviewer.formats.contours.regions import RoiLayer
 from uqviewer.imaging.scan import Scan
 from uqviewer.review.approval import Approval, now
 from uqviewer.review.export import file_stem
@@ -101,7 +101,7 @@ def test_a_shifted_file_is_caught_on_reading_back(tmp_path, scan, monkeypatch, n
         def moved(layer):
             slices, rows, columns = layer.patch.box
             box = slices, rows, slice(columns.start + 1, columns.stop + 1)
-            return Layer(layer.roi, layer.patch._replace(box=box))
+            return RoiLayer(layer.roi, layer.patch._replace(box=box))
 
         return lambda path, scan, layers, remarks: write(path, scan, [*map(moved, layers)], remarks)
 

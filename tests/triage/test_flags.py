@@ -4,7 +4,6 @@ import pytest
 from tests.support.predictions import make_prediction
 from uqviewer.triage.assessment import assess
 from uqviewer.triage.pixels import PixelFlag, pixel_flags
-from uqviewer.triage.slices import next_flagged
 
 CN, CP, UN, UP = PixelFlag
 
@@ -60,11 +59,3 @@ def test_slice_scores_are_expected_dice_losses(model, profile):
     assert (found["Rectum"].slice_scores, found["Rectum"].expected_dice) == ((0,) * 8, 0)
     loss = profile.structures["CTV"].dice_loss_factor * (1 - 560 / 655)
     assert found["CTV"].expected_dice == pytest.approx(1 - loss, abs=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("index", "step", "expected"), [(0, 1, 2), (2, 1, 7), (7, 1, 2), (7, -1, 2), (2, -1, 7)]
-)
-def test_the_next_flagged_slice_wraps_round(index, step, expected):
-    assert next_flagged([2, 7], index, step) == expected
-    assert next_flagged([], index, step) is None

@@ -12,7 +12,7 @@ from uqviewer.settings import Site, data_folder, open_site
 from uqviewer.triage.profile import open_profile
 from uqviewer.triage.provenance import Provenance
 from uqviewer.workflows import configuration
-from uqviewer.workflows.calibration import Calibration
+from uqviewer.workflows.calibration import CalibrationResult
 from uqviewer.workflows.configuration import commission, configure
 from uqviewer_app.cli import main
 from uqviewer_app.commands.contouring import segmenter_for
@@ -96,7 +96,7 @@ def test_calibrating_does_not_write_over_the_commissioned_profile(tmp_path, caps
     assert "is the commissioned profile" in capsys.readouterr().err
     moved = configure().profile.with_slice_threshold("CTV", 0.5)
     with pytest.raises(UQViewerError, match="is the commissioned profile"):
-        Calibration(moved, moved, None, ()).save(path, overwrite=True)
+        CalibrationResult(moved, moved, None, ()).save(path, overwrite=True)
     assert configure().profile.structures["CTV"].slice_threshold == 0.123
 
 

@@ -42,7 +42,6 @@ class Deformation:
     transform: SimpleITK.Transform = field(repr=False)
     #: Where the images were compared. Further away the move is the rigid one.
     wide_grid: Grid
-    fine_grid: Grid
 
 
 def match_deformably(
@@ -67,7 +66,7 @@ def match_deformably(
         )
         transform = guided if guided_match >= plain_match - GUIDE_TOLERANCE else transform
     earlier, later = _textures(prior, today, to_today, boxes[1], FINE)
-    return Deformation(_demons(earlier, later, transform, FINE), wide_grid, later.grid)
+    return Deformation(_demons(earlier, later, transform, FINE), wide_grid)
 
 
 def _textures(

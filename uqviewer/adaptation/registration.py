@@ -45,7 +45,6 @@ class Registration:
     #: 4 x 4, from positions in the prior to today's, as the target moved.
     to_today: Array
     deformation: Deformation
-    rigid_match: float
     match: float
     shift_mm: Vector
     rotation_degrees: Vector
@@ -88,9 +87,7 @@ def unchecked_registration(
     x, y, z = (rigid.to_today @ centre_mm - centre_mm)[:3].tolist()
     pitch, yaw, roll = Rotation.from_matrix(rigid.to_today[:3, :3]).as_rotvec(degrees=True).tolist()
     match = _detail_match(prior.image, target, today, rigid.to_today, deformation)
-    return Registration(
-        rigid.to_today, deformation, rigid.match, match, (x, y, z), (pitch, yaw, roll)
-    )
+    return Registration(rigid.to_today, deformation, match, (x, y, z), (pitch, yaw, roll))
 
 
 def _mismatch(when: str, match: float, least: float) -> Refusal:

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from uqviewer.cases.case import TRAIN, VALIDATION, Case
-from uqviewer.commissioning.cohort import Report
+from uqviewer.commissioning.cohort import Reporter
 from uqviewer.commissioning.folds import (
     FOLDS_FOLDER,
     HELD_OUT_FILE,
@@ -45,7 +45,7 @@ LISTED_FAULTS = 10
 
 
 def build_model(
-    cases: Sequence[Case], recipe: Recipe, out: Path, device: str, report: Report
+    cases: Sequence[Case], recipe: Recipe, out: Path, device: str, report: Reporter
 ) -> None:
     """Fit on the train split, and set limits on the validation split or by cross-validation.
 

@@ -12,7 +12,7 @@ from uqviewer.commissioning.cache import Cache, RunFailure, contour_bytes, diges
 from uqviewer.commissioning.measuring import measure
 from uqviewer.commissioning.summaries import Evaluation, Failure, Measurement, ScanSummary
 from uqviewer.commissioning.trials import Trial
-from uqviewer.criteria import Acceptance
+from uqviewer.criteria import AcceptanceCriteria
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Acquisition, Scan
@@ -43,7 +43,7 @@ class RunProgress:
 
 
 #: Hears a job's lines of text and its RunProgress, as `print` can. It may raise to stop the job.
-Report = Callable[[Any], None]
+Reporter = Callable[[Any], None]
 
 
 class CohortRunner:
@@ -55,10 +55,10 @@ class CohortRunner:
         device: str,
         cache: Path | None,
         report: Callable[[RunProgress], None],
-        acceptance: Acceptance | None = None,
+        acceptance: AcceptanceCriteria | None = None,
     ) -> None:
         self.model, self._report, self._device = model, report, device
-        self._cache, self._acceptance = Cache(cache), acceptance or Acceptance()
+        self._cache, self._acceptance = Cache(cache), acceptance or AcceptanceCriteria()
 
     def with_model(self, model: Model) -> "CohortRunner":
         return CohortRunner(model, self._device, self._cache.folder, self._report, self._acceptance)

@@ -54,7 +54,7 @@ class Criterion:
 
 
 @dataclass(frozen=True)
-class Decision:
+class AcceptanceDecision:
     criteria: Sequence[Criterion]
     #: Why the figures are better than new patients will see.
     warnings: Sequence[str]
@@ -79,7 +79,7 @@ class Decision:
         )
 
 
-def decide(evaluation: Evaluation, profile: Profile) -> Decision:
+def decide(evaluation: Evaluation, profile: Profile) -> AcceptanceDecision:
     profile.require_model(evaluation.model)
     by_interval = evaluation.acceptance.judge_by == "interval"
     criteria = [
@@ -91,7 +91,9 @@ def decide(evaluation: Evaluation, profile: Profile) -> Decision:
         # No site would accept a model on the scans that it was fitted to.
         seen = sum(scan.made_the_model or _set(profile, scan) for scan in evaluation.usual)
         criteria.insert(0, Criterion("Scans that made the model or the profile", AT_MOST, 0, seen))
-    return Decision(criteria, list(_warnings(evaluation, profile)), list(_omissions(evaluation)))
+    return AcceptanceDecision(
+        criteria, list(_warnings(evaluation, profile)), list(_omissions(evaluation))
+    )
 
 
 def is_warned(scan: ScanSummary, profile: Profile) -> bool:

@@ -14,7 +14,7 @@ from uqviewer.commissioning.summaries import (
     StructureScore,
     target_of,
 )
-from uqviewer.criteria import Acceptance
+from uqviewer.criteria import AcceptanceCriteria
 from uqviewer.imaging.agreement import (
     SURFACE_TOLERANCE_MM,
     added_path_length_mm,
@@ -32,7 +32,7 @@ def measure(
     labels: Labels,
     fingerprint: str,
     full: bool,
-    acceptance: Acceptance | None = None,
+    acceptance: AcceptanceCriteria | None = None,
     scan: Scan | None = None,
 ) -> Measurement:
     """Without `full`, surfaces, slices and pixels are left out, which saves most of the time.
@@ -43,7 +43,7 @@ def measure(
     target = target_of(prediction.model)
     target_mask, scores = labels == names.index(target) + 1, {}
     for label, name in enumerate(names, start=1):
-        reference, criteria = labels == label, (acceptance or Acceptance()).of(name)
+        reference, criteria = labels == label, (acceptance or AcceptanceCriteria()).of(name)
         scored = scored_slices(reference, target_mask, criteria, prediction.grid.spacing_mm[0])
         if reference[scored].any():
             metrics = _metrics(prediction, label, reference, scored, full)

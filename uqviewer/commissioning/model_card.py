@@ -7,7 +7,7 @@ from string import Template
 
 from uqviewer.cases.case import VALIDATION, Case
 from uqviewer.commissioning import calibration
-from uqviewer.commissioning.cohort import CohortRunner, Report
+from uqviewer.commissioning.cohort import CohortRunner, Reporter
 from uqviewer.commissioning.conformal import band_coverage
 from uqviewer.commissioning.fine_tuning import compared_with_base
 from uqviewer.commissioning.folds import out_of_fold
@@ -28,7 +28,7 @@ def finish_model(
     training: Sequence[Case],
     validation: Sequence[Case],
     device: str,
-    report: Report,
+    report: Reporter,
     cache: Path | None = None,
     folds_in: Path | None = None,
 ) -> dict[str, float]:

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 
 from uqviewer.commissioning.band_counts import BandCounts
 from uqviewer.commissioning.shifts import Shift
-from uqviewer.criteria import Acceptance
+from uqviewer.criteria import AcceptanceCriteria
 from uqviewer.documents import Document
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.patient import Patient
@@ -127,7 +127,7 @@ class Evaluation(Measured):
     #: The split of the usual scans, or "all".
     split: str
     #: The site's, under the model's names for the structures.
-    acceptance: Acceptance = Field(default_factory=Acceptance)
+    acceptance: AcceptanceCriteria = Field(default_factory=AcceptanceCriteria)
     #: The columns of the case list by which the report groups the results.
     grouped_by: tuple[str, ...] = ()
     scans: tuple[ScanSummary, ...]

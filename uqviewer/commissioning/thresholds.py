@@ -1,4 +1,4 @@
-"""The three kinds of threshold that a physicist can turn, each with what it costs and catches."""
+"""The three kinds of threshold that a physicist can tune, each with what it costs and catches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,8 +39,8 @@ class Threshold:
     #: A sentence on any other work that a threshold makes.
     _aside: Callable[[float], str] = lambda threshold: ""
 
-    def turned(self, profile: Profile, threshold: float) -> Profile:
-        """To the nearest value whose outcome is counted exactly."""
+    def set_to(self, profile: Profile, threshold: float) -> Profile:
+        """The profile with this threshold, rounded to a value whose outcome is known exactly."""
         low, high = self.limits
         steps = min(round(max(threshold, low) / self.step), int(high / self.step + 1e-9))
         return self._write(profile, round(steps * self.step, 6))
@@ -53,7 +53,7 @@ class Threshold:
         """The profile that catches this share here, and what to expect of it on new patients."""
         choice = self.tradeoff.to_catch(share)
         # Rounding down errs towards catching more.
-        profile = self.turned(profile, np.floor(choice.threshold / self.step + 1e-6) * self.step)
+        profile = self.set_to(profile, np.floor(choice.threshold / self.step + 1e-6) * self.step)
         return profile, (
             f"To catch {share:.0%}, the threshold is {self.read(profile):g}. With each of "
             f"{choice.patients} patients judged by a threshold that the others set, "

@@ -36,7 +36,7 @@ FAILED_DICE = 0.5
 BY_DICE, BY_DISTANCE = BadSlice(dice_under=BAD_SLICE_DICE), BadSlice(off_by_over_mm=BAD_SLICE_MM)
 
 
-class Outcome(NamedTuple):
+class ThresholdOutcome(NamedTuple):
     caught: Estimate
     #: The share of good items that is flagged too.
     workload: Estimate
@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
 class Choice(NamedTuple):
     threshold: float
     #: Each patient judged by a threshold that the other patients set.
-    held_out: Outcome
+    held_out: ThresholdOutcome
     patients: int
 
 
@@ -93,7 +93,7 @@ class Tradeoff:
     def auroc(self, less: "Tradeoff | None" = None) -> Estimate:
         return auroc_by_patient((self.bad, self.good), (less.bad, less.good) if less else None)
 
-    def at(self, threshold: float) -> Outcome:
+    def at(self, threshold: float) -> ThresholdOutcome:
         column = int(np.searchsorted(self.thresholds, threshold - 1e-9))
         return self._outcome([column] * len(self.bad))
 
@@ -124,11 +124,13 @@ class Tradeoff:
         enough = np.flatnonzero(caught >= share * caught[0] - 1e-9)
         return int(max(enough[-1], np.searchsorted(self.thresholds, 0)))
 
-    def _outcome(self, columns: Sequence[int]) -> Outcome:
+    def _outcome(self, columns: Sequence[int]) -> ThresholdOutcome:
         bad, good = self._flagged[:, :, 0]
         caught, extra = self._flagged[:, np.arange(len(columns)), columns]
         totals = (int(each.sum()) for each in (caught, bad, extra, good))
-        return Outcome(share_by_patient(caught, bad), share_by_patient(extra, good), *totals)
+        return ThresholdOutcome(
+            share_by_patient(caught, bad), share_by_patient(extra, good), *totals
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,10 +22,10 @@ from uqviewer.formats.contours.pass_through import original_is_on_images
 from uqviewer.formats.contours.regions import (
     MAX_REGIONS,
     Contours,
-    Layer,
     Region,
     Remarks,
     Roi,
+    RoiLayer,
     flattened,
     notes_of,
     overlap,
@@ -85,7 +85,7 @@ def layers_of(
     given: Given,
     only: Sequence[str] = (),
     by_position: bool = False,
-) -> tuple[list[Layer], list[str]]:
+) -> tuple[list[RoiLayer], list[str]]:
     """Every region, or `only` these, and notes. The model's structures get its label values."""
     picked = picked_regions(contours, structures, site, given)
     regions = _selected(contours, structures, site, given, only) if only else contours.regions
@@ -114,7 +114,7 @@ def layers_of(
         elif contours.named_by_file:
             roi = replace(roi, name="")
         patch = united([patches[region] for region in (first, *rest)])
-        layers.append(Layer(styled(roi, structures[label - 1], site), patch))
+        layers.append(RoiLayer(styled(roi, structures[label - 1], site), patch))
     # A label map's other values stay as they are, and other names follow the model's.
     others = [region for region in regions if region not in taken_as]
     stay = {
@@ -130,11 +130,11 @@ def layers_of(
         roi = _roi(region, number, scan)
         if not (region.name or region in stay):
             roi = replace(roi, name=region.title)
-        layers.append(Layer(roi, patches[region]))
+        layers.append(RoiLayer(roi, patches[region]))
     return sorted(layers, key=lambda layer: layer.roi.number), notes + notes_of(patches.values())
 
 
-def without_overlap(layers: Sequence[Layer], scan: Scan) -> tuple[list[Layer], list[str]]:
+def without_overlap(layers: Sequence[RoiLayer], scan: Scan) -> tuple[list[RoiLayer], list[str]]:
     """The smaller structure keeps a shared voxel. Also notes on what the others lost."""
     by_size = sorted(layers, key=lambda layer: layer.patch.boxed.count)
     labels, notes = flattened(by_size, scan.grid.shape)
@@ -142,7 +142,7 @@ def without_overlap(layers: Sequence[Layer], scan: Scan) -> tuple[list[Layer], l
     return [
         layer
         if patch.boxed == layer.patch.boxed
-        else Layer(replace(layer.roi, original=b""), patch)
+        else RoiLayer(replace(layer.roi, original=b""), patch)
         for layer, patch in zip(layers, patches, strict=True)
     ], notes
 
@@ -151,7 +151,7 @@ def save_layers(
     path: Path,
     kind: Format,
     scan: Scan,
-    layers: Sequence[Layer],
+    layers: Sequence[RoiLayer],
     remarks: Remarks,
     overwrite: bool = False,
 ) -> list[str]:

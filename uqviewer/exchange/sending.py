@@ -14,7 +14,7 @@ from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.tls import tls_context, tls_reason
-from uqviewer.formats.dicom.headers import Entry, HeaderReader
+from uqviewer.formats.dicom.headers import FileEntry, HeaderReader
 from uqviewer.formats.dicom.pixels import damaged_message, plain_errors
 from uqviewer.formats.dicom.values import parse, read_dataset, text
 from uqviewer.formats.files import File, files_in_folder, unreadable
@@ -53,7 +53,7 @@ def dicom_files(paths: Sequence[Path]) -> list[File]:
             files = files_in_folder(path) if path.is_dir() else [File(str(path))]
         except OSError as error:
             raise unreadable(path, error) from error
-        entries: list[Entry] = [reader.read(file) for file in files]
+        entries: list[FileEntry] = [reader.read(file) for file in files]
         if damaged := [entry.file for entry in entries if entry.damaged]:
             raise UQViewerError(damaged_message(damaged[0]))
         if not any(entry.header for entry in entries):

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -21,6 +21,7 @@ from uqviewer.formats.files import (
 from uqviewer.formats.itk import is_itk, itk_volumes
 from uqviewer.formats.nifti import is_nifti, nifti_volumes
 from uqviewer.formats.series import Series, Study, assemble
+from uqviewer.imaging.counting import CountProgress
 from uqviewer.imaging.scan import Acquisition, Identity
 
 __all__ = ["Study", "is_volume_file", "open_study"]
@@ -28,12 +29,9 @@ __all__ = ["Study", "is_volume_file", "open_study"]
 KINDS = "DICOM, NIfTI, NRRD or MetaImage"
 FILES_PER_REPORT = 250
 
-#: Hears how many files have been read, and of how many. It may raise to stop the listing.
-Progress = Callable[[int, int], None]
-
 
 def open_study(
-    path: str | os.PathLike[str], progress: Progress = lambda done, total: None
+    path: str | os.PathLike[str], progress: CountProgress = lambda done, total: None
 ) -> Study:
     """List a folder tree, a zip, a volume file, or the series of one DICOM file."""
     path = Path(path)
@@ -56,7 +54,7 @@ def file_volumes(file: File) -> list[Series]:
         return [Series(Identity(description=file.name), Acquisition(), "", str(error))]
 
 
-def _list(path: Path, progress: Progress) -> list[list[Series]]:
+def _list(path: Path, progress: CountProgress) -> list[list[Series]]:
     path.stat()
     if path.is_dir():
         return _among(files_in_folder(path), f"folder {path}", progress)
@@ -78,7 +76,7 @@ def _list(path: Path, progress: Progress) -> list[list[Series]]:
     return dicom_volumes(_reported([file, *siblings], progress), only=entry.header.series_key)
 
 
-def _among(files: Sequence[File], place: str, progress: Progress) -> list[list[Series]]:
+def _among(files: Sequence[File], place: str, progress: CountProgress) -> list[list[Series]]:
     if not files:
         raise UQViewerError(f"The {place} is empty; open one with {KINDS} files.")
     of_files = []
@@ -100,7 +98,7 @@ def _among(files: Sequence[File], place: str, progress: Progress) -> list[list[S
     return found
 
 
-def _reported(files: Sequence[File], progress: Progress) -> Iterator[File]:
+def _reported(files: Sequence[File], progress: CountProgress) -> Iterator[File]:
     for start in range(0, len(files), FILES_PER_REPORT):
         progress(start, len(files))
         yield from files[start : start + FILES_PER_REPORT]

@@ -1,7 +1,10 @@
 """Numbers and names in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
+
+#: Hears how many items are done, and how many there are in all. It may raise to stop the work.
+CountProgress = Callable[[int, int], object]
 
 
 def counted(number: int, noun: str) -> str:

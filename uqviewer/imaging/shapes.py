@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import contourpy
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from uqviewer.imaging.arrays import Array, Mask
-from uqviewer.imaging.boxes import bounding_box, corner, grown, is_empty
 from uqviewer.imaging.polygons import outlines
 
 FAR_MM = 1000.0
@@ -43,16 +41,6 @@ def smooth_outlines(mask: Mask) -> list[Array]:
         ring = ring + move * LARGEST_MOVE_PIXELS / np.maximum(length, LARGEST_MOVE_PIXELS)
         smoothed.append(np.concatenate([ring, ring[:1]]))
     return smoothed
-
-
-def level_lines(values: Array, level: float) -> list[Array]:
-    """Closed (row, column) lines round the values above a positive level."""
-    box = bounding_box(values > level)
-    if is_empty(box):
-        return []
-    box = grown(box, (1, 1), values.shape)
-    generator = contourpy.contour_generator(z=np.pad(values[box], 1), line_type="Separate")
-    return [np.asarray(line)[:, ::-1] + corner(box) - 1 for line in generator.lines(level)]
 
 
 def highest(values: Array, count: int) -> Mask:

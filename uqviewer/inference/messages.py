@@ -28,7 +28,7 @@ class Load:
 
 @dataclass(frozen=True)
 class Predict:
-    """Answered by Progress, a Draft, and then Finished or Failed."""
+    """Answered by Progressed, Provisional, and then Finished or Failed."""
 
     id: int
 
@@ -46,13 +46,13 @@ Request = Load | Predict | Refine
 
 
 @dataclass(frozen=True)
-class Progress:
+class Progressed:
     id: int
     fraction: float
 
 
 @dataclass(frozen=True)
-class Draft:
+class Provisional:
     """Masks on the scan's grid from the first few passes, to look at until the rest have run."""
 
     id: int
@@ -78,7 +78,7 @@ class Failed:
     message: str
 
 
-Reply = Progress | Draft | Finished | Refined | Failed
+Reply = Progressed | Provisional | Finished | Refined | Failed
 
 
 def send(connection: Connection, message: Request | Reply) -> None:

@@ -47,7 +47,7 @@ class NetworkRunner:
         sampling: Sampling,
         progress: Callable[[float], None],
         batch_size: int | None,
-        draft: Callable[[Labels], None] | None,
+        provisional: Callable[[Labels], None] | None,
     ) -> Prediction:
         settings = self.model.settings
         rng = np.random.default_rng(sampling.seed)
@@ -58,8 +58,8 @@ class NetworkRunner:
             """A function of its own, so that a failed attempt's tensors are freed."""
             self._network.to(self._device)
             region, sampler, scouted = self._scout(scan, masks, progress, batching)
-            if draft:
-                draft(_draft(scouted.probabilities, region.grid, scan.grid))
+            if provisional:
+                provisional(_provisional_labels(scouted.probabilities, region.grid, scan.grid))
             samples = sampler.sample(scouted, masks, progress, everywhere=self._exact)
             if not np.isfinite(samples.mutual_information.max()):
                 raise FloatingPointError("the network's output is not a number")
@@ -155,7 +155,7 @@ def _occupied(mask: Array) -> Box:
     return (slice(0, 1),) * 3 if is_empty(box) else box
 
 
-def _draft(probabilities: Floats, grid: Grid, scan_grid: Grid) -> Labels:
+def _provisional_labels(probabilities: Floats, grid: Grid, scan_grid: Grid) -> Labels:
     box = _occupied(probabilities[0] < 0.99)
     return most_probable(probabilities[:, *box], box_grid(grid, box), scan_grid)
 

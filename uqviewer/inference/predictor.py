@@ -28,11 +28,11 @@ class Predictor:
         sampling: Sampling = Sampling(),  # noqa: B008 (it is immutable)
         progress: Callable[[float], None] = lambda fraction: None,
         batch_size: int | None = None,
-        draft: Callable[[Labels], None] | None = None,
+        provisional: Callable[[Labels], None] | None = None,
     ) -> Prediction:
         """`progress` hears the finished fraction, and may raise to stop the run.
 
-        `draft` is given early masks, from the first few passes.
+        `provisional` is given early masks, from the first few passes.
         """
         predictions: list[Prediction] = []
 
@@ -40,6 +40,6 @@ class Predictor:
             progress((len(predictions) + fraction) / len(self._members))
 
         for member in self._members:
-            predictions.append(member.predict(scan, sampling, overall, batch_size, draft))
-            draft = None
+            predictions.append(member.predict(scan, sampling, overall, batch_size, provisional))
+            provisional = None
         return combine(predictions, self.model.settings) if self.model.members else predictions[0]

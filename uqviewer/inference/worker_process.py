@@ -14,12 +14,12 @@ from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
 from uqviewer.inference.messages import (
-    Draft,
     Failed,
     Finished,
     Load,
     Predict,
-    Progress,
+    Progressed,
+    Provisional,
     Refine,
     Refined,
     Reply,
@@ -143,12 +143,12 @@ class _Server:
             self._inbox.stop_if_superseded()
             if abs(fraction - reported) >= PROGRESS_STEP:
                 reported = fraction
-                send(self._replies, Progress(id, fraction))
+                send(self._replies, Progressed(id, fraction))
 
-        def draft(labels: Labels) -> None:
-            send(self._replies, Draft(id, labels))
+        def provisional(labels: Labels) -> None:
+            send(self._replies, Provisional(id, labels))
 
         progress(0.0)
         predictor, started = self._predictor, time.perf_counter()
-        prediction = predictor.predict(scan, progress=progress, draft=draft)
+        prediction = predictor.predict(scan, progress=progress, provisional=provisional)
         return Finished(id, prediction, time.perf_counter() - started)

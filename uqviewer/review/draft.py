@@ -10,7 +10,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.imaging.boxes import Box, box_shape, joined
 from uqviewer.imaging.derived import derivation_order
 from uqviewer.imaging.grid import Grid, Shape
-from uqviewer.imaging.masks import EMPTY, BoxedMask, union
+from uqviewer.imaging.masks import EMPTY, BoxedMask
 from uqviewer.imaging.structures import Structure
 from uqviewer.review.edits import Acceptance, Decision, Edit, Replacement, Restyle, Step, merged
 from uqviewer.review.mask_canvas import MaskCanvas, slices_of
@@ -97,10 +97,6 @@ class AppliedEdit:
     def box(self) -> Box:
         """Round all of `changed`."""
         return joined(EMPTY.box, *(mask.box for mask in self.changed.values()))
-
-    @property
-    def changed_slices(self) -> set[int]:
-        return set(union(self.changed.values()).indices_along(0))
 
     @cached_property
     def decided(self) -> list[tuple[Decision, BoxedMask]]:

@@ -16,10 +16,10 @@ from uqviewer.formats.contours.regions import (
     AUTOMATIC,
     MANUAL,
     SEMIAUTOMATIC,
-    Layer,
     Patch,
     Remarks,
     Roi,
+    RoiLayer,
 )
 from uqviewer.formats.contours.writing import write_contours
 from uqviewer.formats.kinds import Format
@@ -142,7 +142,7 @@ class Export:
         of_model = {each.id: each.mask for each in self.structures if each.is_of_model}
         # It is one volume, so the lower label keeps a voxel that two carried structures share.
         apart = [
-            Layer(roi, Patch.of(mask - union(other for n, other in of_model.items() if n < id)))
+            RoiLayer(roi, Patch.of(mask - union(other for n, other in of_model.items() if n < id)))
             for (id, mask), (roi, _) in zip(of_model.items(), layers, strict=False)
         ]
         write_contours(
@@ -150,14 +150,14 @@ class Export:
         )
         (folder / STRUCTURES_FOLDER).mkdir()
         for name, (roi, patch) in zip(mask_file_names(self.structures), layers, strict=True):
-            alone = Layer(replace(roi, number=1), patch)
+            alone = RoiLayer(replace(roi, number=1), patch)
             write_contours(folder / name, Format.NIFTI, self.scan, [alone], self.remarks)
 
-    def layers(self, site: Site) -> list[Layer]:
+    def layers(self, site: Site) -> list[RoiLayer]:
         """The model's structures keep their label values, and the others follow them."""
         others = count(len(self.model_structures) + 1)
         layers = [
-            Layer(
+            RoiLayer(
                 self._roi(each, each.id if each.is_of_model else next(others), site),
                 Patch.of(each.mask),
             )

@@ -6,7 +6,7 @@ import numpy as np
 
 from uqviewer.imaging.arrays import Floats
 from uqviewer.imaging.boxes import Box, box_grid, box_shape
-from uqviewer.inference.prediction import Maps, Prediction
+from uqviewer.inference.prediction import Maps
 
 
 def maps_within(maps: Maps, box: Box) -> Maps:
@@ -17,10 +17,3 @@ def maps_within(maps: Maps, box: Box) -> Maps:
 def probability_within(maps: Maps, box: Box, label: int) -> Floats:
     part = maps_within(maps, box)
     return np.stack([part.probability(index, label) for index in range(box_shape(box)[0])])
-
-
-def focused(prediction: Prediction) -> tuple[Prediction, Box]:
-    """With every slice, and only the rows and columns that its maps cover."""
-    maps = prediction.maps
-    box = (slice(0, maps.grid.shape[0]), *maps.box[1:])
-    return replace(prediction, maps=maps_within(maps, box), labels=prediction.labels[box]), box

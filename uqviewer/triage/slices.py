@@ -1,7 +1,5 @@
 """Ranking slices by the Dice that the contour is expected to lose."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from uqviewer.imaging.arrays import Array
@@ -46,11 +44,6 @@ def own_dice(slices: SliceSummaries) -> Array:
     """Of each whole mask against its probabilities; 0 for one that was not found."""
     total_mm2 = slices.expected_mm2 + slices.contoured_mm2
     return _dice(slices.expected_overlap_mm2.sum(axis=1), total_mm2.sum(axis=1))
-
-
-def next_flagged(flagged: Sequence[int], index: int, step: int) -> int | None:
-    """The nearest flagged slice after (step 1) or before (step -1) this one, wrapping round."""
-    return min(flagged, key=lambda n: ((n - index) * step <= 0, n * step), default=None)
 
 
 def _dice(overlap: Array, total: Array) -> Array:

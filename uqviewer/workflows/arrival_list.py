@@ -18,7 +18,7 @@ from uqviewer.workflows.arrival_decisions import UNFINISHED, find_arrival
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
     id: str
     time: float
     sender: str
@@ -62,7 +62,7 @@ class Entry:
         }
 
 
-def list_entries(*states: State) -> list[Entry]:
+def list_entries(*states: State) -> list[LedgerEntry]:
     """Those in these states or else all, newest first. What has been purged is left out."""
     with Ledger().reading() as ledger:
         arrivals = [each for each in ledger.arrivals(*states) if not each.is_purged]
@@ -105,7 +105,7 @@ def _warning_before_opening(arrival: Arrival) -> str:
     return arrival.reason if arrival.state is State.HELD else "It was never found to be whole."
 
 
-def _of_arrival(arrival: Arrival) -> Entry:
+def _of_arrival(arrival: Arrival) -> LedgerEntry:
     number = "" if arrival.series_number is None else f" {arrival.series_number}"
     files = f", {counted(arrival.files, 'file')}" if arrival.files else ""
     what = f"{printable(arrival.modality)} series{number}{files}".strip()
@@ -113,10 +113,10 @@ def _of_arrival(arrival: Arrival) -> Entry:
     if arrival.state is State.RECEIVED and has_stopped(Ledger(), arrival.owner):
         reason = f"Its receiver ({arrival.station}) has stopped; start it again."
     facts = arrival.state, reason, arrival.identity
-    return Entry(arrival.id, arrival.last_received, arrival.sender, what, *facts, arrival)
+    return LedgerEntry(arrival.id, arrival.last_received, arrival.sender, what, *facts, arrival)
 
 
-def _of_dispatch(dispatch: Dispatch) -> Entry:
+def _of_dispatch(dispatch: Dispatch) -> LedgerEntry:
     what = f"Contours for {dispatch.destination.title}"
     facts = dispatch.state, dispatch.reason, dispatch.identity
-    return Entry(dispatch.id, dispatch.created, "", what, *facts)
+    return LedgerEntry(dispatch.id, dispatch.created, "", what, *facts)

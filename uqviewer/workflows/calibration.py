@@ -18,11 +18,12 @@ from uqviewer.commissioning.report.table import Cell, Table
 from uqviewer.commissioning.summaries import BIN_NATS, Evaluation
 from uqviewer.commissioning.thresholds import Threshold, pixel_threshold, slice_threshold
 from uqviewer.commissioning.trials import cases_in
+from uqviewer.documents import PathLike
 from uqviewer.errors import UQViewerError
 from uqviewer.triage.pixels import MEASURE_TITLES
 from uqviewer.triage.profile import Profile, save_profile
 from uqviewer.workflows.configuration import Configuration, require_not_commissioned
-from uqviewer.workflows.evaluation import Cohort, PathLike, Progress
+from uqviewer.workflows.evaluation import Cohort, CohortProgress
 
 #: Of the right pixels near a contour. The shipped thresholds flag about as many.
 RIGHT_PIXELS_UNFLAGGED = 0.95
@@ -31,7 +32,7 @@ Catch = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class CalibrationResult:
     old: Profile = field(repr=False)
     profile: Profile = field(repr=False)
     evaluation: Evaluation = field(repr=False)
@@ -45,17 +46,19 @@ class Calibration:
 
     def thresholds(self) -> Table:
         """Old beside new, with what each catches and costs on these scans."""
-        dials = {
+        thresholds = {
             f"{n} slices": slice_threshold(self.evaluation, n) for n in self.evaluation.labelled
         }
-        dials["Pixels"] = pixel_threshold(self.evaluation, self.profile.pixel_measure)
+        thresholds["Pixels"] = pixel_threshold(self.evaluation, self.profile.pixel_measure)
         rows = []
-        for title, dial in dials.items():
-            old, new = (dial.tradeoff.at(dial.read(each)) for each in (self.old, self.profile))
+        for title, threshold in thresholds.items():
+            old, new = (
+                threshold.tradeoff.at(threshold.read(each)) for each in (self.old, self.profile)
+            )
             row: dict[str, Cell] = {
                 "Threshold": title,
-                "Old": dial.read(self.old),
-                "New": dial.read(self.profile),
+                "Old": threshold.read(self.old),
+                "New": threshold.read(self.profile),
                 "Bad flagged, old": f"{old.bad_flagged:,} of {old.bad:,}",
                 "Bad flagged, new": f"{new.bad_flagged:,} of {new.bad:,}",
                 "Good flagged, old": f"{old.good_flagged:,} of {old.good:,}",
@@ -77,11 +80,11 @@ def calibrate_cohort(
     cohort: Cohort,
     configuration: Configuration,
     name: str,
-    progress: Progress = lambda progress: None,
+    progress: CohortProgress = lambda progress: None,
     *,
     catch: Catch = None,
     catch_pixels: float | None = None,
-) -> Calibration:
+) -> CalibrationResult:
     """`catch` and `catch_pixels` are percentages of the bad slices and the wrong pixels to flag."""
     base = configuration.profile
     # Whatever can be refused is refused before the long run.
@@ -94,7 +97,7 @@ def calibrate_cohort(
     evaluation = runner.run(calibration_trials(usual, familiar), split)
     folds = out_of_fold(runner, [*familiar, *usual]) if split == VALIDATION else None
     profile, notes = set_limits(evaluation, named, shares, pixel_share, folds)
-    return Calibration(base, profile, folds or evaluation, notes)
+    return CalibrationResult(base, profile, folds or evaluation, notes)
 
 
 def set_limits(
@@ -119,19 +122,19 @@ def set_limits(
             outcome = "No scan has it labelled, so its threshold stays as it was."
         notes.append(f"{name}: {outcome}")
     for measure in MEASURE_TITLES:
-        dial = pixel_threshold(evaluation, measure)
-        steps = math.ceil(dial.tradeoff.to_spare(RIGHT_PIXELS_UNFLAGGED) / BIN_NATS)
-        profile = dial.turned(profile, max(steps, 1) * BIN_NATS)
+        threshold = pixel_threshold(evaluation, measure)
+        steps = math.ceil(threshold.tradeoff.to_spare(RIGHT_PIXELS_UNFLAGGED) / BIN_NATS)
+        profile = threshold.set_to(profile, max(steps, 1) * BIN_NATS)
         if pixel_share:
-            profile, outcome = _catching(dial, profile, pixel_share)
+            profile, outcome = _catching(threshold, profile, pixel_share)
             if measure == base.pixel_measure:
                 notes.append(f"Pixels: {outcome}")
     return profile.with_pixel_measure(base.pixel_measure), notes
 
 
-def _catching(dial: Threshold, profile: Profile, share: float) -> tuple[Profile, str]:
+def _catching(threshold: Threshold, profile: Profile, share: float) -> tuple[Profile, str]:
     try:
-        return dial.catching(profile, share)
+        return threshold.catching(profile, share)
     except UQViewerError as error:
         return profile, f"{error} Its threshold is set by workload instead."
 

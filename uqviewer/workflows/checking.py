@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +21,7 @@ from uqviewer.errors import CheckFailed, UQViewerError
 from uqviewer.formats.output import require_room
 from uqviewer.formats.study import open_study
 from uqviewer.imaging.arrays import Array
+from uqviewer.imaging.counting import CountProgress
 from uqviewer.imaging.scan import Acquisition, Scan
 from uqviewer.inference.predictor import Predictor
 from uqviewer.selection.companions import load_scan
@@ -30,15 +31,13 @@ from uqviewer.synthetic.pelvis import synthetic_pelvis
 from uqviewer.workflows.configuration import Configuration, configure
 from uqviewer.workflows.last_check import note_check
 
-#: Hears how many scans are done, and how many there are.
-Progress = Callable[[int, int], None]
 SYNTHETIC = "Synthetic pelvis"
 #: A longer value, such as a hash, is only said to have changed.
 LONGEST_SHOWN = 40
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckResult:
     #: By what was compared: the configuration, and then each scan.
     comparisons: dict[str, list[Comparison]]
     #: Sentences on what ran where.
@@ -64,7 +63,7 @@ def record_baseline(
     scans: Sequence[tuple[Path, str | None]] = (),
     device: str = "auto",
     overwrite: bool = False,
-    progress: Progress = lambda done, total: None,
+    progress: CountProgress = lambda done, total: None,
 ) -> None:
     """On these scans, each a path and perhaps a series, or else on the synthetic pelvis."""
     require_room(path.parent, [path.name], overwrite)
@@ -101,8 +100,8 @@ def check_baseline(
     path: Path,
     configuration: Configuration,
     device: str = "auto",
-    progress: Progress = lambda done, total: None,
-) -> Check:
+    progress: CountProgress = lambda done, total: None,
+) -> CheckResult:
     baseline = Baseline.read(path)
     header = baseline.header
     comparisons = {"Model and profile": list(_compare_settings(header, configuration))}
@@ -130,12 +129,12 @@ def check_baseline(
         f"Recorded on {header.recorded.astimezone():%Y-%m-%d}: {header.provenance.text}.",
         f"Now: {configuration.provenance.text}, on {prediction.device}.",
     ]
-    check = Check(comparisons, notes)
+    check = CheckResult(comparisons, notes)
     _note(configuration, passed=not check.failures)
     return check
 
 
-def check_gpu(configuration: Configuration) -> Check:
+def check_gpu(configuration: Configuration) -> CheckResult:
     """The GPU against the CPU, on the synthetic pelvis."""
     scan, snapshots, notes = synthetic_pelvis()[0], {}, []
     # The GPU comes first, so that a computer without one is told at once.
@@ -155,7 +154,7 @@ def check_gpu(configuration: Configuration) -> Check:
             f"{prediction.device}: {seconds[1]:.2f} s ({seconds[0]:.2f} s the first time)."
         )
     found = compare(snapshots["cpu"], snapshots["cuda"], configuration.profile)
-    return Check({f"{SYNTHETIC}, GPU against CPU": list(found)}, notes)
+    return CheckResult({f"{SYNTHETIC}, GPU against CPU": list(found)}, notes)
 
 
 def _note(configuration: Configuration, passed: bool) -> None:

@@ -1,6 +1,5 @@
 """The model, profile and site settings in use. Every front end gets them from `configure`."""
 
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 
-from uqviewer.documents import read_text
+from uqviewer.documents import PathLike, read_text
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import staged
 from uqviewer.networks.folder import (
@@ -24,7 +23,6 @@ from uqviewer.settings import SITE_FILE, Site, data_folder, open_site
 from uqviewer.triage.profile import Profile, open_profile
 from uqviewer.triage.provenance import Provenance
 
-PathLike = str | os.PathLike[str]
 #: A shipped name or a folder, or several for an ensemble.
 Models = ModelSource | Sequence[ModelSource] | None
 #: The default models of earlier releases. A site that began with one goes on with it.

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from uqviewer.adaptation.prior import Prior
+from uqviewer.documents import PathLike
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.study import open_study
@@ -18,7 +19,7 @@ from uqviewer.selection.companions import find_companions, load_scan
 from uqviewer.selection.suitability import choose_series
 from uqviewer.settings import Site
 from uqviewer.triage.assessment import assess
-from uqviewer.workflows.configuration import Models, PathLike, configure
+from uqviewer.workflows.configuration import Models, configure
 from uqviewer.workflows.prior_files import model_structures_of, read_prior, with_model_structures
 from uqviewer.workflows.result import Result
 

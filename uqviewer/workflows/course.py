@@ -20,7 +20,6 @@ class CoursePoint:
     #: The target's move from this scan's prior, with the user's nudge. None if no prior was used.
     shift_mm: Vector | None
     rotation_degrees: Vector | None
-    prior_title: str = field(repr=False)
 
 
 def course_points(stored: Sequence[Entry], record: ReviewRecord) -> list[CoursePoint]:
@@ -43,5 +42,5 @@ def _point(fraction: int, summary: ReviewSummary, is_open: bool) -> CoursePoint:
     facts = fraction, summary.acquired, is_open, summary.approved, volumes_ml
     prior = summary.prior
     if not (prior and prior.used):
-        return CoursePoint(*facts, None, None, "")
-    return CoursePoint(*facts, prior.nudged_shift_mm, prior.rotation_degrees, prior.title)
+        return CoursePoint(*facts, None, None)
+    return CoursePoint(*facts, prior.nudged_shift_mm, prior.rotation_degrees)

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from uqviewer.documents import PathLike
 from uqviewer.dose.evaluation import StructureDose, evaluate
 from uqviewer.dose.histogram import Bins
 from uqviewer.dose.placing import placed_on, tied
@@ -27,8 +28,6 @@ from uqviewer.workflows.configuration import model_in_use
 from uqviewer.workflows.dose_review import DoseReview
 from uqviewer.workflows.prior_files import whole_set
 from uqviewer.workflows.result import SUMMARY_FILE, Result
-
-PathLike = str | os.PathLike[str]
 
 
 def dvh(

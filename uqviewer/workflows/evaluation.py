@@ -1,6 +1,5 @@
 """Measuring a model on labelled scans, and judging it by the site's criteria."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,20 +11,20 @@ from uqviewer.cases.sources import read_cases
 from uqviewer.cases.table import heading
 from uqviewer.commissioning.cache import default_cache
 from uqviewer.commissioning.cohort import CohortRunner, RunProgress
-from uqviewer.commissioning.decision import Decision, decide
+from uqviewer.commissioning.decision import AcceptanceDecision, decide
 from uqviewer.commissioning.report.comparison import Contender
 from uqviewer.commissioning.report.writing import save_report
 from uqviewer.commissioning.shifts import STRESS_SHIFTS, SWEEP_SHIFTS
 from uqviewer.commissioning.summaries import Evaluation
 from uqviewer.commissioning.trials import cases_in, plan
+from uqviewer.documents import PathLike
 from uqviewer.errors import UQViewerError
 from uqviewer.inference.prediction import Sampling
 from uqviewer.triage.profile import Profile
 from uqviewer.workflows.configuration import Configuration
 
-PathLike = str | os.PathLike[str]
 #: It may raise to stop the work, which goes on from there the next time.
-Progress = Callable[[RunProgress], None]
+CohortProgress = Callable[[RunProgress], None]
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Cohort:
         rules = [self.names] if isinstance(self.names, str) else self.names
         return read_cases(self.source, parse_names(rules), configuration.site)
 
-    def runner(self, configuration: Configuration, progress: Progress) -> CohortRunner:
+    def runner(self, configuration: Configuration, progress: CohortProgress) -> CohortRunner:
         model, site = configuration.model, configuration.site
         names = [structure.name for structure in model.settings.structures]
         criteria = {
@@ -70,7 +69,7 @@ class Report:
     other: Contender | None = field(default=None, repr=False)
 
     @cached_property
-    def decision(self) -> Decision:
+    def decision(self) -> AcceptanceDecision:
         return decide(self.evaluation, self.profile)
 
     def save(self, folder: PathLike, overwrite: bool = False, *, identified: bool = False) -> Path:
@@ -83,7 +82,7 @@ class Report:
 def evaluate_cohort(
     cohort: Cohort,
     configuration: Configuration,
-    progress: Progress = lambda progress: None,
+    progress: CohortProgress = lambda progress: None,
     *,
     sampling: Sampling | None = None,
     stress: bool = False,
@@ -107,7 +106,7 @@ def evaluate_cohort(
     # Another profile of the same model needs no run of its own.
     further = plan(usual, sampling) if compared and compared.model != configuration.model else []
 
-    def counting(before: int) -> Progress:
+    def counting(before: int) -> CohortProgress:
         total = len(trials) + len(further)
         return lambda run: progress(RunProgress(before + run.done, total, run.left_out))
 

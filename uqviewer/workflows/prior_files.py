@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uqviewer.adaptation.prior import Prior
+from uqviewer.documents import PathLike
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.contours.reading import open_contours
 from uqviewer.formats.contours.regions import Contours
@@ -23,7 +24,6 @@ from uqviewer.review.template import starting_set
 from uqviewer.selection.companions import load_scan
 from uqviewer.selection.suitability import ChoiceNeeded, choose_series
 from uqviewer.settings import Site
-from uqviewer.workflows.configuration import PathLike
 from uqviewer.workflows.importing import structures_in
 from uqviewer.workflows.result import Result
 from uqviewer.workflows.stored_priors import find_prior
@@ -31,7 +31,7 @@ from uqviewer.workflows.stored_priors import find_prior
 if TYPE_CHECKING:
     from uqviewer.inference.predictor import Predictor
 
-# Only the outlines are needed, and a few passes settle those.
+# Only the outlines are needed, and a few passes are enough for those.
 PRIOR_PASSES = 4
 
 

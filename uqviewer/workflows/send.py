@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from uqviewer.documents import PathLike
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange import sending
 from uqviewer.exchange.sending import Receipt
 from uqviewer.settings import Site, open_site
-
-PathLike = str | os.PathLike[str]
 
 
 def send(

@@ -69,12 +69,12 @@ def _scan_from_files(store: Store, stored: StoredPrior) -> Scan | None:
 def pin_review(store: Store, scan: Scan, state: ReviewState) -> str:
     """Pin what is approved here, or is still as a planning system sent it. Returns the title."""
 
-    def is_settled(structure: Structure) -> bool:
+    def may_be_pinned(structure: Structure) -> bool:
         approval = state.approval(structure)
         return structure.is_as_imported or bool(approval and approval.is_complete)
 
     drawn = [each for each in state.start if each.is_of_model] if state.has_model else []
-    return _pin(store, scan, list(filter(is_settled, state.structures)), drawn)
+    return _pin(store, scan, list(filter(may_be_pinned, state.structures)), drawn)
 
 
 def pin_prior(store: Store, prior: Prior, today: Scan) -> str:

@@ -10,9 +10,9 @@ from functools import cached_property
 
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.ledger import Arrival, State, list_arrivals
+from uqviewer.imaging.counting import CountProgress
 from uqviewer.imaging.patient import Patient
 from uqviewer.review.store.listing import Entry, Note
-from uqviewer.review.store.migration import Progress
 from uqviewer.review.store.store import Store
 from uqviewer.triage.verdict import Level
 
@@ -73,7 +73,7 @@ class Worklist:
         return [item for item in found if id(item) in chosen or item.patient.id_key == id_key != ""]
 
 
-def read_worklist(store: Store, upgrading: Progress | None = None) -> Worklist:
+def read_worklist(store: Store, upgrading: CountProgress | None = None) -> Worklist:
     """No image or contour is read. If the store or the ledger fails, the other is still listed."""
     entries, notes, arrivals, problems = [], [], [], []
     try:

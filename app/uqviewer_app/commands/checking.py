@@ -10,7 +10,7 @@ from uqviewer_app.commands.contouring import add_site
 from uqviewer_app.commands.options import AddCommand, add_inference
 
 if TYPE_CHECKING:
-    from uqviewer.workflows.checking import Check
+    from uqviewer.workflows.checking import CheckResult
     from uqviewer.workflows.configuration import Configuration
 
 
@@ -82,7 +82,7 @@ def _record(path: Path, configuration: "Configuration", options: Namespace) -> N
     print(f"Recorded a new baseline in {path}. Nothing was compared; the next check will do that.")
 
 
-def _conclude(found: "Check", success: str) -> None:
+def _conclude(found: "CheckResult", success: str) -> None:
     from uqviewer.commissioning.report.table import Table
     from uqviewer.imaging.counting import counted
 

@@ -66,7 +66,7 @@ class Editor(QObject):
         if tool is Tool.EDGE:
             session.note("Point at the contour and turn the wheel.")
         elif review := session.review if tool is Tool.RULER else self._ready():
-            if tool in (Tool.ERASER, Tool.CUT) and session.draft:
+            if tool in (Tool.ERASER, Tool.CUT) and session.provisional:
                 session.note("Provisional contours cannot be edited; the final ones follow.")
             session.gesture = DRAGS[tool](review, session.view, plane)
             self.began.emit()

@@ -21,7 +21,7 @@ from uqviewer_app.window.file_commands import file_commands
 from uqviewer_app.window.finding_navigator import FindingNavigator
 from uqviewer_app.window.in_use import InUse
 from uqviewer_app.window.layers.band import BandLayer
-from uqviewer_app.window.layers.contours import ContourLayer, DraftLayer
+from uqviewer_app.window.layers.contours import ContourLayer, ProvisionalLayer
 from uqviewer_app.window.layers.findings import FindingLayer
 from uqviewer_app.window.layers.maps import MapLayer
 from uqviewer_app.window.layers.tool import ChangeLayer, ToolLayer
@@ -70,7 +70,7 @@ class MainWindow(QMainWindow):
         for layer in (
             MapLayer(session),
             BandLayer(session),
-            DraftLayer(session),
+            ProvisionalLayer(session),
             ChangeLayer(self.editor),
             FindingLayer(session, self.navigator),
             ContourLayer(session, self.editor),

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from uqviewer.imaging.arrays import Labels
 from uqviewer.imaging.scan import Scan
-from uqviewer.inference.messages import Failed, Finished, Progress, Refine, Refined, Reply
+from uqviewer.inference.messages import Failed, Finished, Progressed, Refine, Refined, Reply
 from uqviewer.inference.worker import Worker
 from uqviewer.networks.folder import Model
 from uqviewer.triage.findings.doubts import find_doubts
@@ -18,8 +18,8 @@ from uqviewer_app.window.state import Run
 class ModelRun(QObject):
     #: The state or the progress changed.
     changed = Signal()
-    #: `draft` came or went.
-    drafted = Signal()
+    #: `provisional` came or went.
+    provisional_changed = Signal()
     #: A Prediction and its doubts.
     finished = Signal(object, object)
     #: The refinement network's mask, for the newest request.
@@ -34,7 +34,7 @@ class ModelRun(QObject):
         #: None for a prediction that came from the store.
         self.seconds: float | None = None
         #: Quick first contours, which are only ever drawn.
-        self.draft: Labels | None = None
+        self.provisional: Labels | None = None
         self._device = device
         self._doubting = LatestJob(self)
         self._doubting.failed.connect(self._fail)
@@ -77,7 +77,7 @@ class ModelRun(QObject):
             return
         if self.state is not Run.RUNNING or self._doubting.busy:
             return
-        if isinstance(reply, Progress):
+        if isinstance(reply, Progressed):
             self.progress = reply.fraction
             self.changed.emit()
         elif isinstance(reply, Finished):
@@ -86,8 +86,8 @@ class ModelRun(QObject):
         elif isinstance(reply, Failed):
             self._fail(reply.message)
         else:
-            self.draft = reply.labels
-            self.drafted.emit()
+            self.provisional = reply.labels
+            self.provisional_changed.emit()
 
     def _finish(self, reply: Finished, doubts: list[Finding]) -> None:
         self.state, self.seconds = Run.FINISHED, reply.seconds
@@ -100,7 +100,7 @@ class ModelRun(QObject):
 
     def _become(self, state: Run | None) -> None:
         self.state = state
-        if self.draft is not None:
-            self.draft = None
-            self.drafted.emit()
+        if self.provisional is not None:
+            self.provisional = None
+            self.provisional_changed.emit()
         self.changed.emit()

@@ -83,8 +83,8 @@ class Session(QObject):
         self.autosave = Autosave(self, self.store)
         self.runner = ModelRun(self, model, device)
         #: By label value: the model's quick first contours, which are only ever drawn.
-        self.draft: dict[int, BoxedMask] = {}
-        self.runner.drafted.connect(self._take_draft)
+        self.provisional: dict[int, BoxedMask] = {}
+        self.runner.provisional_changed.connect(self._take_provisional)
         self.runner.changed.connect(self.run_changed)
         self.runner.finished.connect(self._take_prediction)
 
@@ -429,9 +429,9 @@ class Session(QObject):
         self.autosave.save()
         self._changed()
 
-    def _take_draft(self) -> None:
-        labels = self.runner.draft
-        self.draft = {} if labels is None or self.prediction else masks_of(labels)
+    def _take_provisional(self) -> None:
+        labels = self.runner.provisional
+        self.provisional = {} if labels is None or self.prediction else masks_of(labels)
 
     def _changed(self) -> None:
         if self.review and not self.structure:

@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtCore import QCoreApplication, QObject, Signal
 
 from uqviewer.commissioning.cohort import RunProgress
-from uqviewer.workflows.evaluation import Progress, Report
+from uqviewer.workflows.evaluation import CohortProgress, Report
 from uqviewer.workflows.separate import SeparateRun
 from uqviewer_app.window.background import LatestJob
 
@@ -31,7 +31,7 @@ class EvaluationJob(QObject):
     def busy(self) -> bool:
         return self._waiting.busy
 
-    def start(self, work: Callable[[Progress], Report]) -> None:
+    def start(self, work: Callable[[CohortProgress], Report]) -> None:
         self.run = SeparateRun(work)
         self._waiting.start(
             partial(self.run.result, self._pass_on),

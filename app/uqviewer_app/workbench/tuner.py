@@ -36,7 +36,7 @@ class Tuner(QWidget):
 
     def __init__(self, evaluation: Evaluation, profile: Profile) -> None:
         super().__init__()
-        self._profile, self._dials = profile, _dials(evaluation)
+        self._profile, self._thresholds = profile, _thresholds(evaluation)
         #: The titles of the thresholds that the user has set.
         self.tuned: set[str] = set()
         self.choice, self.number = QComboBox(), QDoubleSpinBox(decimals=4)
@@ -59,43 +59,43 @@ class Tuner(QWidget):
 
     @property
     def titles(self) -> list[str]:
-        return list(self._dials)
+        return list(self._thresholds)
 
     def keeping_tuned(self, profile: Profile) -> Profile:
         """`profile`, with each threshold that the user has set here as it now stands."""
         for title in self.tuned:
-            dial = self._dials[title]()
-            profile = dial.turned(profile, dial.read(self._profile))
+            threshold = self._thresholds[title]()
+            profile = threshold.set_to(profile, threshold.read(self._profile))
         return profile.with_pixel_measure(self._profile.pixel_measure)
 
     def show_profile(self, profile: Profile, note: str = HINT) -> None:
-        self._profile, threshold = profile, self._dial.read(profile)
-        self.line.setValue(threshold)
+        self._profile, value = profile, self._threshold.read(profile)
+        self.line.setValue(value)
         with QSignalBlocker(self.number):
-            self.number.setValue(threshold)
-        self.curve.draw(self._dial.curve(profile))
-        self.outcome.setText(self._dial.outcome(profile))
+            self.number.setValue(value)
+        self.curve.draw(self._threshold.curve(profile))
+        self.outcome.setText(self._threshold.outcome(profile))
         self.note.setText(note)
 
     def _choose(self) -> None:
-        self._dial = self._dials[self.choice.currentText()]()
-        self.items.draw(self._dial.chart)
-        self.line.setBounds(self._dial.limits)
+        self._threshold = self._thresholds[self.choice.currentText()]()
+        self.items.draw(self._threshold.chart)
+        self.line.setBounds(self._threshold.limits)
         with QSignalBlocker(self.number):
-            self.number.setRange(*self._dial.limits)
-            self.number.setSingleStep(self._dial.step)
+            self.number.setRange(*self._threshold.limits)
+            self.number.setSingleStep(self._threshold.step)
         self.show_profile(self._profile)
         self.items.plot.addItem(self.line)
         # The axis must stand still under a line that is being dragged.
         self.items.plot.autoRange()
 
-    def _turn(self, threshold: float) -> None:
-        self.show_profile(self._dial.turned(self._profile, threshold))
+    def _turn(self, value: float) -> None:
+        self.show_profile(self._threshold.set_to(self._profile, value))
         self._announce()
 
     def _catch(self) -> None:
         try:
-            self.show_profile(*self._dial.catching(self._profile, self.share.value() / 100))
+            self.show_profile(*self._threshold.catching(self._profile, self.share.value() / 100))
         except UQViewerError as error:
             self.note.setText(str(error))
         else:
@@ -106,8 +106,8 @@ class Tuner(QWidget):
         self.turned.emit(self._profile)
 
     def _lay_out(self) -> None:
-        threshold = (self.choice, plain_label("Threshold"), self.number)
-        controls = row(*threshold, None, plain_label("Catch"), self.share, self.catch)
+        setting = (self.choice, plain_label("Threshold"), self.number)
+        controls = row(*setting, None, plain_label("Catch"), self.share, self.catch)
         charts = row(self.items, self.curve)
         charts.setStretch(0, 3)
         charts.setStretch(1, 2)
@@ -116,7 +116,7 @@ class Tuner(QWidget):
         self.setLayout(layout)
 
 
-def _dials(evaluation: Evaluation) -> dict[str, Callable[[], Threshold]]:
+def _thresholds(evaluation: Evaluation) -> dict[str, Callable[[], Threshold]]:
     found: dict[str, Callable[[], Threshold]] = {
         f"{name} slices, {rule.title}": partial(slice_threshold, evaluation, name, rule)
         for rule in bad_slice_rules(evaluation)

@@ -12,7 +12,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from uqviewer.commissioning.charts import COLOURS, Chart
-from uqviewer.commissioning.decision import Decision
+from uqviewer.commissioning.decision import AcceptanceDecision
 from uqviewer.commissioning.report.table import Picture, Section, Table
 from uqviewer.formats.output import staged
 from uqviewer.software import software_version
@@ -25,7 +25,7 @@ def write_report(
     sections: Sequence[Section],
     overwrite: bool,
     others: Mapping[str, str] = {},
-    decision: Decision | None = None,
+    decision: AcceptanceDecision | None = None,
     absent: Sequence[str] = (),
 ) -> Path:
     """Whole or not at all. `others` are more files to write beside it.

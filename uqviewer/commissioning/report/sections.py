@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from uqviewer.commissioning.charts import Chart
 from uqviewer.commissioning.conformal import band_coverage
-from uqviewer.commissioning.decision import Decision, decide
+from uqviewer.commissioning.decision import AcceptanceDecision, decide
 from uqviewer.commissioning.pictures import LEGEND
 from uqviewer.commissioning.report import accuracy, detection, errors, flags, leousi, van_lente
 from uqviewer.commissioning.report.table import Cell, Section, Table
@@ -40,7 +40,7 @@ def facts(evaluation: Evaluation, profile: Profile) -> dict[str, str]:
     }
 
 
-def criteria(decision: Decision) -> Table:
+def criteria(decision: AcceptanceDecision) -> Table:
     rows: list[dict[str, Cell]] = [
         {
             "Criterion": each.title,
@@ -100,14 +100,14 @@ def _errors(evaluation: Evaluation, profile: Profile) -> Section:
 
 
 def _flags(evaluation: Evaluation, profile: Profile) -> Section:
-    dials = [slice_threshold(evaluation, name) for name in evaluation.labelled]
+    thresholds = [slice_threshold(evaluation, name) for name in evaluation.labelled]
     return Section(
         "Flags",
         "Whether the flags point to where the model is wrong. Dashed lines are the thresholds.",
         [
             flags.slice_flags(evaluation, profile),
-            *(_marked(dial, profile) for dial in dials),
-            *(replace(dial.curve(profile), title=dial.chart.title) for dial in dials),
+            *(_marked(threshold, profile) for threshold in thresholds),
+            *(replace(each.curve(profile), title=each.chart.title) for each in thresholds),
             flags.pixel_flags(evaluation, profile),
             _marked(pixels := pixel_threshold(evaluation, profile.pixel_measure), profile),
             pixels.curve(profile),
@@ -168,8 +168,8 @@ def _leousi(evaluation: Evaluation, profile: Profile) -> Section:
     )
 
 
-def _marked(dial: Threshold, profile: Profile) -> Chart:
-    return replace(dial.chart, x_guides=[dial.read(profile)])
+def _marked(threshold: Threshold, profile: Profile) -> Chart:
+    return replace(threshold.chart, x_guides=[threshold.read(profile)])
 
 
 #: By the short titles that the workbench's tabs have.

@@ -31,10 +31,10 @@ from uqviewer.formats.contours.regions import (
     MAX_REGIONS,
     NOTHING,
     Contours,
-    Layer,
     Patch,
     Region,
     Remarks,
+    RoiLayer,
     flattened,
     hashed_frame,
     overlap,
@@ -143,7 +143,7 @@ def read_label_map(file: File, by_file_name: bool = True) -> Contours:
     )
 
 
-def write_label_map(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> None:
+def write_label_map(path: Path, scan: Scan, layers: Sequence[RoiLayer], remarks: Remarks) -> None:
     """On the scan's grid. Structures that overlap get a volume each, so that none loses a voxel."""
     order = scan.to_file_order
     apart = overlap([patch for _, patch in layers])

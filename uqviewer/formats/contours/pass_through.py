@@ -14,7 +14,7 @@ from uqviewer.formats.contours.originals import (
     set_coordinates,
 )
 from uqviewer.formats.contours.placing import ROUNDING_MM
-from uqviewer.formats.contours.regions import Layer, Roi
+from uqviewer.formats.contours.regions import Roi, RoiLayer
 from uqviewer.formats.contours.rtstruct_in import draw_alone, is_closed
 from uqviewer.formats.dicom.values import text
 from uqviewer.imaging.arrays import Array
@@ -26,7 +26,7 @@ DECIMAL_LIMIT = 16
 CROSS_REFERENCES = ("RTRelatedROISequence", "RelatedRTROIObservationsSequence")
 
 
-def original_holds(layer: Layer, scan: Scan) -> bool:
+def original_holds(layer: RoiLayer, scan: Scan) -> bool:
     """Whether the layer's original contours, on this scan, still show the layer's mask."""
     original = open_original(layer.roi.original)
     frame_uid = text(original.StructureSetROISequence[0], "ReferencedFrameOfReferenceUID")

@@ -89,7 +89,9 @@ class Region(Roi):
     measure: Callable[[], tuple[float, Array]] | None = field(default=None, repr=False)
 
 
-class Layer(NamedTuple):
+class RoiLayer(NamedTuple):
+    """One structure of a file that is to be written: its description and its voxels."""
+
     roi: Roi
     patch: Patch
 
@@ -187,7 +189,7 @@ class Contours:
         taken_as = {region: names[label - 1] for label, region in pairs if names}
         patches = self.patches(scan, (region for _, region in pairs), by_position, taken_as)
         rois = [Roi(label, region.title) for label, region in pairs]
-        layers = map(Layer, rois, patches)
+        layers = map(RoiLayer, rois, patches)
         labels, overlaps = flattened(layers, scan.grid.shape)
         return labels, notes_of(patches) + overlaps
 
@@ -210,7 +212,7 @@ def notes_of(patches: Iterable[Patch]) -> list[str]:
     return list(dict.fromkeys(note for patch in patches for note in patch.notes + patch.warnings))
 
 
-def flattened(layers: Iterable[Layer], shape: tuple[int, ...]) -> tuple[Labels, list[str]]:
+def flattened(layers: Iterable[RoiLayer], shape: tuple[int, ...]) -> tuple[Labels, list[str]]:
     """A label map, in which the earlier layer keeps a shared voxel; and what the later lost."""
     labels, notes = np.zeros(shape, np.uint8), []
     for roi, patch in layers:

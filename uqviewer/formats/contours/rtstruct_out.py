@@ -21,7 +21,7 @@ from uqviewer.formats.contours.context import (
 from uqviewer.formats.contours.names import standard_name
 from uqviewer.formats.contours.originals import contours_in, set_coordinates
 from uqviewer.formats.contours.pass_through import kept_items
-from uqviewer.formats.contours.regions import SEMIAUTOMATIC, Layer, Patch, Remarks, Roi
+from uqviewer.formats.contours.regions import SEMIAUTOMATIC, Patch, Remarks, Roi, RoiLayer
 from uqviewer.formats.contours.reviewer import NAME_LIMIT, checked_reviewer, visible_name
 from uqviewer.formats.dicom.values import text
 from uqviewer.imaging.boxes import box_grid
@@ -39,7 +39,9 @@ NAME_BYTES = 64
 TRANSVERSE_RADIANS = 0.001
 
 
-def write_rtstruct(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> list[str]:
+def write_rtstruct(
+    path: Path, scan: Scan, layers: Sequence[RoiLayer], remarks: Remarks
+) -> list[str]:
     """Returns notes for the user."""
     source = require_dicom(scan.dicom)
     date, time = datetime.now().strftime("%Y%m%d %H%M%S").split()

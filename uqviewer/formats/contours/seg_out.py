@@ -22,7 +22,7 @@ from uqviewer.formats.contours.context import (
     shortened,
 )
 from uqviewer.formats.contours.names import structures_named
-from uqviewer.formats.contours.regions import MANUAL, SEMIAUTOMATIC, Layer, Patch, Remarks, Roi
+from uqviewer.formats.contours.regions import MANUAL, SEMIAUTOMATIC, Patch, Remarks, Roi, RoiLayer
 from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.provenance import DicomSource, ImageReference
@@ -41,7 +41,7 @@ UNKNOWN = Code("261665006", "SCT", "Unknown")
 STAND_IN_UID = "2.25.{}"
 
 
-def write_seg(path: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks) -> list[str]:
+def write_seg(path: Path, scan: Scan, layers: Sequence[RoiLayer], remarks: Remarks) -> list[str]:
     source = require_dicom(scan.dicom)
     grid = source.to_stored_order.apply_to_grid(scan.grid)
     slices, pixels = _drawn_slices(scan, source, [patch for _, patch in layers])

@@ -24,7 +24,7 @@ from uqviewer.formats.contours.context import (
     write_file,
 )
 from uqviewer.formats.contours.pass_through import original_is_on_images
-from uqviewer.formats.contours.regions import NOTHING, Layer, Patch, Remarks
+from uqviewer.formats.contours.regions import NOTHING, Patch, Remarks, RoiLayer
 from uqviewer.formats.contours.writing import write_contours
 from uqviewer.formats.kinds import Format
 from uqviewer.formats.output import staged
@@ -50,7 +50,7 @@ LARGEST_STORED = 2**16 - 1
 
 
 def export_transverse(
-    folder: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks, overwrite: bool = False
+    folder: Path, scan: Scan, layers: Sequence[RoiLayer], remarks: Remarks, overwrite: bool = False
 ) -> list[str]:
     """Write the images and their RTSTRUCT, all or none. Returns notes for the user."""
     with staged(folder, overwrite, transverse_files(folder)) as scratch:
@@ -70,7 +70,7 @@ def require_resamplable(scan: Scan) -> DicomSource:
 
 
 def write_transverse(
-    folder: Path, scan: Scan, layers: Sequence[Layer], remarks: Remarks
+    folder: Path, scan: Scan, layers: Sequence[RoiLayer], remarks: Remarks
 ) -> list[str]:
     """Into a new or empty folder. Everything is read back, as in any export."""
     from uqviewer.imaging.reslicing import reslice
@@ -89,7 +89,7 @@ def write_transverse(
         moved = _resampled(patch, scan.grid, written.grid)
         if roi.original and not original_is_on_images(roi, written):
             roi = replace(roi, original=b"")
-        resampled.append(Layer(roi, moved))
+        resampled.append(RoiLayer(roi, moved))
         before_ml = patch.boxed.count * scan.grid.voxel_ml
         after_ml = moved.boxed.count * grid.voxel_ml
         if abs(after_ml - before_ml) > NOTED_CHANGE * before_ml:

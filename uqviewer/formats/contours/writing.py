@@ -9,7 +9,7 @@ from uqviewer.formats.contours.context import require_dicom
 from uqviewer.formats.contours.label_maps import write_label_map
 from uqviewer.formats.contours.pass_through import original_holds, same_coordinates
 from uqviewer.formats.contours.reading import open_contours
-from uqviewer.formats.contours.regions import Layer, Region, Remarks
+from uqviewer.formats.contours.regions import Region, Remarks, RoiLayer
 from uqviewer.formats.contours.rtstruct_out import write_rtstruct
 from uqviewer.formats.files import File
 from uqviewer.formats.kinds import Format
@@ -17,7 +17,7 @@ from uqviewer.imaging.scan import Scan
 
 
 def write_contours(
-    path: Path, kind: Format, scan: Scan, layers: Sequence[Layer], remarks: Remarks
+    path: Path, kind: Format, scan: Scan, layers: Sequence[RoiLayer], remarks: Remarks
 ) -> list[str]:
     """Returns notes for the user.
 
@@ -51,13 +51,13 @@ def write_contours(
     return notes
 
 
-def _with_usable_original(layer: Layer, kind: Format, scan: Scan) -> Layer:
+def _with_usable_original(layer: RoiLayer, kind: Format, scan: Scan) -> RoiLayer:
     if layer.roi.original and not (kind is Format.RTSTRUCT and original_holds(layer, scan)):
-        return Layer(replace(layer.roi, original=b""), layer.patch)
+        return RoiLayer(replace(layer.roi, original=b""), layer.patch)
     return layer
 
 
-def _reads_back(region: Region, layer: Layer, scan: Scan) -> bool:
+def _reads_back(region: Region, layer: RoiLayer, scan: Scan) -> bool:
     if layer.roi.original:
         return same_coordinates(layer.roi, region)
     read = region.draw(scan)

@@ -30,7 +30,7 @@ from uqviewer.formats.files import File
 from uqviewer.imaging.scan import Acquisition, Identity
 
 CONTOUR_MODALITIES = ("RTSTRUCT", "SEG")
-SKIMMED_BYTES = 16_384
+FAST_HEADER_BYTES = 16_384
 PIXEL_DATA_TAG, SEQUENCE_END = b"\xe0\x7f\x10\x00", b"\xfe\xff\xdd\xe0"
 
 # A file is described anew unless it equals a known one in everything else that is read of it.
@@ -45,7 +45,7 @@ SHARED_KEYWORDS = (
     *("ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "NumberOfFrames"),
     *("BitsAllocated", "SamplesPerPixel"),
 )
-SKIMMED = frozenset([*PER_SLICE, *map(raw_tag, SHARED_KEYWORDS)])
+FAST_HEADER_TAGS = frozenset([*PER_SLICE, *map(raw_tag, SHARED_KEYWORDS)])
 
 
 class Plane(NamedTuple):
@@ -95,7 +95,7 @@ class Header:
         return identity.patient, identity.series_uid or stand_in
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     """A file. One that is damaged keeps whatever could still be read of it."""
 
     file: File
@@ -113,16 +113,16 @@ class HeaderReader:
 
     def __init__(self) -> None:
         #: By shared values: a file that has them, and how far from its end its pixels are marked.
-        self._known: dict[tuple[object, ...], tuple[Entry, int]] = {}
+        self._known: dict[tuple[object, ...], tuple[FileEntry, int]] = {}
 
-    def read(self, file: File) -> Entry:
+    def read(self, file: File) -> FileEntry:
         """The header is None for a DICOMDIR, and for a file that is not DICOM."""
         try:
             with file.open(buffering=0) as stream:
-                start = stream.read(SKIMMED_BYTES)
+                start = stream.read(FAST_HEADER_BYTES)
                 if not starts_like_dicom(start):
-                    return Entry(file, blank=not any(start[:PREAMBLE_BYTES]))
-                values = read_fast_header(start, SKIMMED) or {}
+                    return FileEntry(file, blank=not any(start[:PREAMBLE_BYTES]))
+                values = read_fast_header(start, FAST_HEADER_TAGS) or {}
                 own = [values.pop(tag, b"") for tag in PER_SLICE]
                 key = tuple(values.items())
                 known = self._known.get(key)
@@ -134,10 +134,10 @@ class HeaderReader:
                     return like
             entry, tail_bytes = _read_fully(file)
         except (PermissionError, FileNotFoundError) as error:
-            return Entry(file, damaged=True, fault=f"cannot be read ({os_reason(error)})")
+            return FileEntry(file, damaged=True, fault=f"cannot be read ({os_reason(error)})")
         except Exception:
             # pydicom and zipfile have no common type for the errors that damaged files raise.
-            return Entry(file, damaged=True)
+            return FileEntry(file, damaged=True)
         frame = entry.frames[0] if entry.frames else None
         if values and frame and frame.plane and frame.frame_index is None and not entry.damaged:
             self._known[key] = entry, tail_bytes
@@ -152,7 +152,9 @@ def _is_whole(file: File, stream: IO[bytes], tail_bytes: int) -> bool:
     return stream.read(4) == (SEQUENCE_END if tail_bytes == 8 else PIXEL_DATA_TAG)
 
 
-def _like(known: Entry, file: File, uid: bytes, instance: bytes, position: bytes) -> Entry | None:
+def _like(
+    known: FileEntry, file: File, uid: bytes, instance: bytes, position: bytes
+) -> FileEntry | None:
     try:
         x, y, z = position.rstrip(b"\0").split(b"\\")
         own = uid.rstrip(b"\0 ").decode(), int(instance or 0), (float(x), float(y), float(z))
@@ -160,19 +162,19 @@ def _like(known: Entry, file: File, uid: bytes, instance: bytes, position: bytes
         return None
     model = known.frames[0]
     frame = Frame(file, None, *own, model.plane, model.acquisition, model.volume_key)
-    return Entry(file, known.header, (frame,))
+    return FileEntry(file, known.header, (frame,))
 
 
-def _read_fully(file: File) -> tuple[Entry, int]:
+def _read_fully(file: File) -> tuple[FileEntry, int]:
     with file.open() as stream:
         dataset = parse(stream, stop_before_pixels=True)
         bytes_left = file.size(stream) - stream.tell()
     if "DirectoryRecordSequence" in dataset:
-        return Entry(file), 0
+        return FileEntry(file), 0
     header = _describe(dataset)
     if header.unusable:
         # A file that ends before it names its series may have been anything.
-        return Entry(file, header, damaged="SeriesInstanceUID" not in dataset), 0
+        return FileEntry(file, header, damaged="SeriesInstanceUID" not in dataset), 0
     try:
         frames = _frames(file, dataset, header.modality)
         pixel_bits = math.prod(
@@ -182,15 +184,15 @@ def _read_fully(file: File) -> tuple[Entry, int]:
     except Exception as error:
         # A file that ends before its pixels was cut short, whatever its last value looks like.
         fault = str(error) if isinstance(error, Malformed) and bytes_left else ""
-        return Entry(file, header, damaged=True, fault=fault), 0
+        return FileEntry(file, header, damaged=True, fault=fault), 0
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax.is_private or not syntax.is_transfer_syntax or syntax.is_deflated:
-        return Entry(file, header, frames), 0
+        return FileEntry(file, header, frames), 0
     if syntax.is_compressed:
         # The size is unknown until the pixels are decoded, which is checked too.
-        return Entry(file, header, frames, damaged=not bytes_left), 8
+        return FileEntry(file, header, frames, damaged=not bytes_left), 8
     tail_bytes = pixel_bytes + (8 if dataset.original_encoding[0] else 12)
-    return Entry(file, header, frames, damaged=bytes_left < tail_bytes), tail_bytes
+    return FileEntry(file, header, frames, damaged=bytes_left < tail_bytes), tail_bytes
 
 
 def _describe(dataset: Dataset) -> Header:

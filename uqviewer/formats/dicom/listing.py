@@ -10,7 +10,7 @@ from uqviewer.errors import UQViewerError
 from uqviewer.formats.dicom.contrast import described_kind
 from uqviewer.formats.dicom.headers import (
     CONTOUR_MODALITIES,
-    Entry,
+    FileEntry,
     Frame,
     Header,
     HeaderReader,
@@ -36,7 +36,7 @@ LOCALIZER_SLICE_MM = 5.0
 def dicom_volumes(files: Iterable[File], only: object = None) -> list[list[Series]]:
     """For each series, or that with the key `only`, its volumes. Other files are passed over."""
     entries = without_broken_copies(list(map(HeaderReader().read, files)))
-    by_series: dict[object, list[Entry]] = defaultdict(list)
+    by_series: dict[object, list[FileEntry]] = defaultdict(list)
     headers: dict[object, Header] = {}
     for entry in entries:
         if entry.header and (entry.frames or not entry.damaged):
@@ -69,7 +69,7 @@ def dicom_volumes(files: Iterable[File], only: object = None) -> list[list[Serie
     return found
 
 
-def _damaged(entries: Sequence[Entry]) -> list[Entry]:
+def _damaged(entries: Sequence[FileEntry]) -> list[FileEntry]:
     """Damaged files, with those that cannot be recognised but are named like DICOM files."""
 
     def pattern(file: File) -> tuple[str, str]:
@@ -85,7 +85,7 @@ def _damaged(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def _volumes(header: Header, members: Sequence[Entry], damage: str | None) -> list[Series]:
+def _volumes(header: Header, members: Sequence[FileEntry], damage: str | None) -> list[Series]:
     members = without_pictures(members)
     header = next((m.header for m in members[::-1] if m.header and m.frames), header)
     number = header.series_number

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from uqviewer.errors import UQViewerError
-from uqviewer.formats.dicom.headers import Entry, Frame, Plane
+from uqviewer.formats.dicom.headers import FileEntry, Frame, Plane
 from uqviewer.formats.dicom.pixels import read_planes
 from uqviewer.formats.dicom.stacks import normal_of
 
@@ -17,10 +17,10 @@ from uqviewer.formats.dicom.stacks import normal_of
 SLICES_PER_STRAY = 4
 
 
-def without_broken_copies(entries: list[Entry]) -> list[Entry]:
+def without_broken_copies(entries: list[FileEntry]) -> list[FileEntry]:
     """An interrupted copy leaves a cut file beside the whole one."""
 
-    def slices(entry: Entry) -> set[tuple[object, ...]]:
+    def slices(entry: FileEntry) -> set[tuple[object, ...]]:
         return {(f.instance_uid, f.frame_index, f.position_mm) for f in entry.frames}
 
     if not any(entry.damaged and entry.frames for entry in entries):
@@ -29,10 +29,10 @@ def without_broken_copies(entries: list[Entry]) -> list[Entry]:
     return [e for e in entries if not (e.damaged and e.frames and slices(e) <= whole)]
 
 
-def without_pictures(members: Sequence[Entry]) -> Sequence[Entry]:
+def without_pictures(members: Sequence[FileEntry]) -> Sequence[FileEntry]:
     """Less images that have no position and are of another kind, such as a saved screen."""
 
-    def kind(entry: Entry) -> tuple[str, str]:
+    def kind(entry: FileEntry) -> tuple[str, str]:
         return entry.header.class_uid if entry.header else "", entry.frames[0].volume_key[-1]
 
     if all(entry.frames[0].plane for entry in members if entry.frames):

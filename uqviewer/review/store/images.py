@@ -39,11 +39,6 @@ class ImageSource(NamedTuple):
         return ImageSource(scan, _kept_grid(scan.grid, structures))
 
 
-def kept_image(scan: Scan, structures: Sequence[Structure]) -> Scan:
-    """As the store gives it back."""
-    return image_from_bytes(image_to_bytes(ImageSource.of(scan, structures)))
-
-
 def image_to_bytes(source: ImageSource) -> bytes:
     scan, grid = source
     voxels = Resampler(scan.grid, grid).volume(scan.voxels)

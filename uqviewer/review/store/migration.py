@@ -9,7 +9,7 @@ import math
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,7 @@ import numpy as np
 from uqviewer.errors import UQViewerError
 from uqviewer.formats.output import flush_to_disk
 from uqviewer.imaging.arrays import Labels
+from uqviewer.imaging.counting import CountProgress
 from uqviewer.imaging.patient import Patient
 from uqviewer.imaging.structures import ModelStructure, ModelStructures, spare_colour
 from uqviewer.inference import archive
@@ -58,14 +59,12 @@ UNFINISHED = "upgrading-"
 #: For another thread or window that is migrating the same store.
 WAIT_SECONDS = 600
 UNREADABLE = (UQViewerError, ValueError, LookupError, TypeError, AttributeError, zlib.error)
-#: Hears how many reviews have been migrated, and of how many.
-Progress = Callable[[int, int], object]
 
 
 class MigratingDatabase(Database):
     """Any transaction may meet an old file, since a backup can be restored at any time."""
 
-    def upgrade(self, progress: Progress) -> None:
+    def upgrade(self, progress: CountProgress) -> None:
         """Migrate now if need be, with progress."""
         try:
             with super().transaction():
@@ -85,7 +84,7 @@ class MigratingDatabase(Database):
             yield connection
 
 
-def migrate(old: Database, progress: Progress) -> None:
+def migrate(old: Database, progress: CountProgress) -> None:
     try:
         lock = old.claim("upgrade", WAIT_SECONDS)
     except OpenElsewhere:

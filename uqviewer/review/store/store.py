@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from uqviewer.errors import UQViewerError
+from uqviewer.imaging.counting import CountProgress
 from uqviewer.imaging.patient import Patient
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Structure
@@ -17,7 +18,7 @@ from uqviewer.review.review import Review
 from uqviewer.review.store import listing, patients, priors
 from uqviewer.review.store.database import OpenElsewhere
 from uqviewer.review.store.listing import LONGEST_NOTE, Entry, Note
-from uqviewer.review.store.migration import MigratingDatabase, Progress
+from uqviewer.review.store.migration import MigratingDatabase
 from uqviewer.review.store.priors import StoredPrior
 from uqviewer.review.store.reviews import SHORT_KEY, contours_sha256, read_row, reading_review
 from uqviewer.review.store.writer import ReviewWriter
@@ -38,7 +39,7 @@ class Store:
         self.folder = Path(folder or data_folder())
         self.database = MigratingDatabase(self.folder / "reviews" / "reviews.sqlite")
 
-    def entries(self, progress: Progress | None = None) -> list[Entry]:
+    def entries(self, progress: CountProgress | None = None) -> list[Entry]:
         """Every review, also the damaged and those from a newer release. Newest first.
 
         `progress` hears of the migration, if the store is of an earlier version.

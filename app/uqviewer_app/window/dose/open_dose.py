@@ -15,6 +15,7 @@ from uqviewer.formats.files import File
 from uqviewer.imaging.counting import printable
 from uqviewer.imaging.dose import Dose, DoseSource
 from uqviewer.review.record import ReviewRecord
+from uqviewer.synthetic.course import is_demo
 from uqviewer.workflows.dose_review import DoseReview
 from uqviewer.workflows.finding_doses import doses_for, lay_dose, read_dose, read_dose_again
 from uqviewer_app.window.background import LatestJob
@@ -84,7 +85,7 @@ class OpenDose(QObject):
         if self.review:
             self.review.update()
             self.changed.emit()
-        elif _is_demo(record) and record.prediction and not self._user_has_chosen:
+        elif is_demo(record.scan) and record.prediction and not self._user_has_chosen:
             self._make_up(record)
 
     def _follow_scan(self) -> None:
@@ -195,7 +196,3 @@ class OpenDose(QObject):
 
 def title_of(dose: Dose) -> str:
     return dose.title or dose.name
-
-
-def _is_demo(record: ReviewRecord) -> bool:
-    return record.scan.identity.synthetic and not record.scan.identity.source

@@ -52,7 +52,7 @@ def goals_in_brief(report: DoseReport) -> str:
     return ", ".join(f"{counts[each]} {word}" for each, word in words.items() if counts[each])
 
 
-class Chart(QWidget):
+class DvhChart(QWidget):
     def __init__(self, session: Session, doses: OpenDose) -> None:
         super().__init__()
         self._session, self._doses = session, doses
@@ -146,7 +146,7 @@ class DosePanel(QScrollArea):
         self.choice = Choice(placeholderText="Choose a dose")
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.choice.activated.connect(self._choose)
-        self.chart, self.goals = Chart(session, doses), GoalList(doses, go_to_edge)
+        self.chart, self.goals = DvhChart(session, doses), GoalList(doses, go_to_edge)
         self.figures = Line("figures")
         self.remarks = plain_label(role="small", wrap=True)
         self.remarks.setProperty("tone", "warning")

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QPushButton, QTreeWidget, QTreeWidget
 
 from uqviewer.exchange.ledger import State
 from uqviewer.workflows import arrival_decisions as decisions
-from uqviewer.workflows.arrival_list import Entry, list_entries
+from uqviewer.workflows.arrival_list import LedgerEntry, list_entries
 from uqviewer_app.window.background import LatestJob
 from uqviewer_app.window.dialogs.sheet import Sheet
 from uqviewer_app.window.exchange.ledger_watch import LedgerWatch
@@ -25,7 +25,7 @@ class ArrivalsSheet(Sheet):
         super().__init__(parent, "Arrivals and sends")
         self.resize(980, 520)
         self._watch, self._open_arrival = watch, open_arrival
-        self.entries: list[Entry] = []
+        self.entries: list[LedgerEntry] = []
         self.list = QTreeWidget()
         self.list.setRootIsDecorated(False)
         self.list.setUniformRowHeights(True)
@@ -57,14 +57,14 @@ class ArrivalsSheet(Sheet):
         )
 
     @property
-    def chosen(self) -> Entry | None:
+    def chosen(self) -> LedgerEntry | None:
         items = self.list.selectedItems()
         return self.entries[self.list.indexOfTopLevelItem(items[0])] if items else None
 
     def _reload(self) -> None:
         self._reading.start(list_entries, self._show)
 
-    def _show(self, entries: list[Entry]) -> None:
+    def _show(self, entries: list[LedgerEntry]) -> None:
         chosen = self.chosen
         self.list.clear()
         unfinished = [entry for entry in entries if entry.can_cancel]
@@ -107,7 +107,7 @@ class ArrivalsSheet(Sheet):
             decide = partial(self._decide, decisions.cancel, entry)
             confirm(self, "Stop work on this?", text, "Stop", decide)
 
-    def _decide(self, decision: Callable[[str], str], entry: Entry | None = None) -> None:
+    def _decide(self, decision: Callable[[str], str], entry: LedgerEntry | None = None) -> None:
         def done(text: str) -> None:
             self.outcome.setText(text)
             self._watch.refresh()

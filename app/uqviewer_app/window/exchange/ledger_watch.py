@@ -14,7 +14,7 @@ from uqviewer_app.window.background import LatestJob
 
 if TYPE_CHECKING:
     from uqviewer.exchange.courier import Courier
-    from uqviewer.workflows.arrival_list import Entry
+    from uqviewer.workflows.arrival_list import LedgerEntry
 
 POLL_MS = 250
 
@@ -30,7 +30,7 @@ class LedgerWatch(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.ledger = Ledger()
-        self.unfinished: list[Entry] = []
+        self.unfinished: list[LedgerEntry] = []
         self.waiting: list[Dispatch] = []
         self._courier: Courier | None = None
         self._modified_ns = 0
@@ -59,7 +59,7 @@ class LedgerWatch(QObject):
                 self._modified_ns = modified_ns
                 self.refresh()
 
-    def _take(self, found: "tuple[list[Entry], list[Dispatch], Site]") -> None:
+    def _take(self, found: "tuple[list[LedgerEntry], list[Dispatch], Site]") -> None:
         self.unfinished, self.waiting, site = found
         if self.waiting:
             from uqviewer.exchange.courier import Courier
@@ -77,7 +77,7 @@ class LedgerWatch(QObject):
             self._reported.emit(notice)
 
 
-def _read() -> "tuple[list[Entry], list[Dispatch], Site]":
+def _read() -> "tuple[list[LedgerEntry], list[Dispatch], Site]":
     from uqviewer.workflows.arrival_decisions import UNFINISHED
     from uqviewer.workflows.arrival_list import list_entries
 

@@ -65,7 +65,7 @@ class PriorControl(QObject):
         return isinstance(self._found, Prior) and not (self._registered_with and not self.job.busy)
 
     @property
-    def is_settled(self) -> bool:
+    def is_done(self) -> bool:
         return bool(self._registered_with) and not self.job.busy
 
     def look_again(self) -> None:

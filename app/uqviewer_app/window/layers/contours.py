@@ -59,7 +59,7 @@ class ContourLayer(Layer):
         return known[1]
 
 
-class DraftLayer(Layer):
+class ProvisionalLayer(Layer):
     depth = 50
 
     def __init__(self, session: Session) -> None:
@@ -67,14 +67,14 @@ class DraftLayer(Layer):
         self._session = session
 
     def state(self, plane: Plane) -> object:
-        return self._session.draft
+        return self._session.provisional
 
     def draw(self, plane: Plane) -> Drawing:
         session = self._session
-        if not session.draft:
+        if not session.provisional:
             return Drawing()
         outlines = [
             Outline(cut_path(mask, plane), session.structures[label - 1].colour, 1.4, DASHED, False)
-            for label, mask in session.draft.items()
+            for label, mask in session.provisional.items()
         ]
         return Drawing(outlines=outlines, caption="Dashed: provisional contours", warns=True)

@@ -47,7 +47,7 @@ MANAGING = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class StructureEntry:
     """What one row shows."""
 
     structure: Structure
@@ -64,14 +64,14 @@ class StructureList(QListWidget):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__()
         self.session, self._actions = session, actions
-        self.entries: list[Entry] = []
+        self.entries: list[StructureEntry] = []
         self.setMouseTracking(True)
         self.setUniformItemSizes(True)
         self.setItemDelegate(_Rows(self))
         self.setMinimumHeight(2 * ROW_HEIGHT)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
 
-    def show_entries(self, entries: list[Entry]) -> None:
+    def show_entries(self, entries: list[StructureEntry]) -> None:
         names = [entry.structure.name for entry in entries]
         if names != [entry.structure.name for entry in self.entries]:
             place = self.verticalScrollBar().value()
@@ -198,7 +198,7 @@ class StructuresPanel(QWidget):
         approved = {id for id, given in review.approvals.items() if given.is_complete}
         signed = review.approvals.keys() - approved
         entries = [
-            Entry(
+            StructureEntry(
                 structure,
                 wording.volume(structure, review.grid),
                 still_open[structure.id],

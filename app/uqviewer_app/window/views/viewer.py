@@ -56,8 +56,8 @@ class Viewer(QWidget):
         self._unmoved: tuple[int, int, int] | None = None
         session.scan_changed.connect(self._start)
         session.review_changed.connect(self._find_structures)
-        session.runner.drafted.connect(self._find_structures)
-        for signal in (session.display_changed, session.runner.drafted):
+        session.runner.provisional_changed.connect(self._find_structures)
+        for signal in (session.display_changed, session.runner.provisional_changed):
             signal.connect(self._follow)
         navigator.shows_target = self._shows_target
         navigator.visited.connect(self._reveal_finding)
@@ -119,7 +119,7 @@ class Viewer(QWidget):
         if not session.review:
             return None
         structures = list(session.review.structures.values())
-        masks = {each.id: each.mask for each in structures} | session.draft
+        masks = {each.id: each.mask for each in structures} | session.provisional
         targets = [each for each in structures if each.role is Role.TARGET]
         of_model = [each for each in targets if each.is_of_model]
         for group in [of_model] if of_model_only else [of_model, targets, structures]:
