@@ -1,4 +1,4 @@
-"""How the sample reviews-v1-worked.zip was made. It runs only on the code of commit 9249132:
+"""How the sample reviews-v1-worked.zip was made. It runs only on the code of release 0.1.0:
 
     cd THAT_CHECKOUT && PYTHONPATH=.:app python make_reviews_v1.py OUT.zip
 
