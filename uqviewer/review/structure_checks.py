@@ -54,7 +54,12 @@ def check_relations(review: Review) -> Iterator[Finding]:
     for each in structures:
         if not each.recipe and (each.roi_type or target_type(each.name)) == "PTV":
             for target in targets:
-                yield from relations.check_coverage(each, target, grid)
+                # An edit may have taken the target so far out that the PTV seems another's.
+                if any(
+                    relations.is_made_for(mask_of(each.id), mask_of(target.id))
+                    for mask_of in (review.mask, review.unedited_mask)
+                ):
+                    yield from relations.check_coverage(each, target, grid)
         if review.rivals(each.id) and review.is_edited(each.id):
             added = each.mask - review.unedited_mask(each.id)
             for other in review.rivals(each.id):

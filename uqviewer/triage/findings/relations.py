@@ -12,11 +12,15 @@ SMALLEST_ML = 0.05
 MEANT_TO_COVER_SHARE = 0.7
 
 
+def is_made_for(ptv: BoxedMask, target: BoxedMask) -> bool:
+    return bool(target) and (target & ptv).count >= MEANT_TO_COVER_SHARE * target.count
+
+
 def check_coverage(ptv: Structure, target: Structure, grid: Grid) -> Iterator[Finding]:
     """A PTV that follows no recipe stays where it is when its target is corrected."""
     outside = target.mask - ptv.mask
     volume_ml = outside.count * grid.voxel_ml
-    if volume_ml >= SMALLEST_ML and outside.count <= (1 - MEANT_TO_COVER_SHARE) * target.mask.count:
+    if volume_ml >= SMALLEST_ML:
         matter = f"{volume_ml:.2f} ml of {target.name} lies outside it"
         yield failed_check(Kind.UNCOVERED, ptv, matter, outside)
 
