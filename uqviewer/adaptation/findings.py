@@ -49,11 +49,13 @@ class PriorChecks:
         self._unseen = {id: self._beyond_prior(id) for id in self._carried}
         self._last: dict[int, tuple[Structure, list[Finding]]] = {}
 
-    def findings(self, structures: Mapping[int, Structure]) -> list[Finding]:
+    def findings(
+        self, structures: Mapping[int, Structure], carried_as: Mapping[int, str] | None = None
+    ) -> list[Finding]:
         """`structures` are the present ones. A review numbers all but the model's anew."""
         found, members = [], self._adaptation.members
         for id in sorted(self._known):
-            if not (present := counterpart(members[id], structures)):
+            if not (present := counterpart(members[id], structures, carried_as or {})):
                 continue
             if id not in self._last or self._last[id][0] != present:
                 self._last[id] = present, list(self._checked(id, present))

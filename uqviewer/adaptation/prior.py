@@ -63,9 +63,14 @@ def mask_of(structures: Sequence[Structure], id: int) -> BoxedMask:
     return next((each.mask for each in structures if each.id == id), EMPTY)
 
 
-def counterpart(structure: Structure, among: Mapping[int, Structure]) -> Structure | None:
-    """One of the model's goes by its id, and any other by its name."""
+def counterpart(
+    structure: Structure, among: Mapping[int, Structure], carried_as: Mapping[int, str]
+) -> Structure | None:
+    """One of the model's goes by its id, and any other by its name.
+
+    `carried_as` has, by id, the prior's names for structures that may have been renamed since.
+    """
     if structure.is_of_model:
         return among.get(structure.id)
-    name = structure.name.casefold()
-    return next((each for each in among.values() if each.name.casefold() == name), None)
+    names = {carried_as.get(id, each.name).casefold(): each for id, each in among.items()}
+    return names.get(structure.name.casefold())

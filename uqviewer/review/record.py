@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -68,6 +68,8 @@ class ReviewRecord:
         self.prior: PriorUse | None = None
         #: What `prior` was after each carrying edit of the history, counted from 1.
         self.carries: dict[int, PriorUse] = {}
+        #: Whether the findings include those of `prior`, which must be registered in each sitting.
+        self.has_prior_checks: Callable[[], bool] = lambda: False
         #: The dose that the user opened.
         self.dose: DoseSource | None = None
         self.started = now()
@@ -149,6 +151,8 @@ class ReviewRecord:
             found.append(FOREIGN_CONCERN)
         if self.review.has_model and not self.prediction:
             found.append("The model's verdict and doubts are not available.")
+        if self.prior and self.prior.used and not self.has_prior_checks():
+            found.append("The checks against the prior are not available.")
         if count := len(self.finding_queue.open_findings(id)):
             found.append(f"{name} has {counted(count, 'open finding')}.")
         if unseen := self.finding_queue.unseen_slices(id):

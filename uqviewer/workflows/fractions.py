@@ -9,7 +9,7 @@ from uqviewer.adaptation.prior_use import PriorUse
 from uqviewer.imaging.masks import union
 from uqviewer.imaging.scan import Scan
 from uqviewer.imaging.structures import Role, Source, Structure
-from uqviewer.review.edits import Action
+from uqviewer.review.edits import Action, Replacement
 from uqviewer.review.membership import adopt
 from uqviewer.review.record import ReviewRecord
 from uqviewer.triage.findings.finding import Finding
@@ -82,6 +82,7 @@ class FractionStart:
         #: Numbered like `record.carries`. Those of an earlier sitting are missing.
         self._proposals: dict[int, Proposal] = {}
         record.finding_queue.extra = self._findings
+        record.has_prior_checks = lambda: bool(self.proposal and self.proposal.checks)
 
     @property
     def is_in_force(self) -> bool:
@@ -135,8 +136,9 @@ class FractionStart:
         methods = dict(recorded.methods) if recorded and goes_on else {}
         chosen = chosen or bool(recorded and goes_on and recorded.chosen)
         taken, kept = [], dict[int, Structure]()
+        carried_as = self.carried_as(proposal.adaptation)
         for id, new in proposal.adaptation.structures.items():
-            old = counterpart(new, review.structures)
+            old = counterpart(new, review.structures, carried_as)
             if old is None and (goes_on or new.is_of_model):
                 # The user has deleted it.
                 continue
@@ -148,7 +150,8 @@ class FractionStart:
             if new.name in proposal.use.methods:
                 methods[new.name] = proposal.use.methods[new.name]
             if not (old and old.source is new.source is Source.MODEL and old.mask == new.mask):
-                taken.append(new)
+                is_again = goes_on or (old and old.id in carried_as)
+                taken.append(_styled_as(old, new) if old and is_again else new)
         if taken:
             adopt(review, [self._beside(each, kept) for each in taken], Action.CARRY, kept)
             use = proposal.use.changed(methods=methods, chosen=chosen)
@@ -157,6 +160,18 @@ class FractionStart:
         names = ", ".join(each.name for each in kept.values())
         remark = f"The prior left alone what you had changed, locked or approved: {names}."
         return [remark] if kept else []
+
+    def carried_as(self, adaptation: "Adaptation") -> dict[int, str]:
+        """By id, the name under which this prior brought a structure that is not the model's."""
+        known, names = {each.name for each in adaptation.members.values()}, dict[int, str]()
+        carries = (
+            each.edit for each in self.record.review.done if each.edit.action is Action.CARRY
+        )
+        for step in (step for edit in carries for step in edit.steps):
+            new = step.structure if isinstance(step, Replacement) else None
+            if new and not new.is_of_model and new.name in known:
+                names.setdefault(new.id, new.name)
+        return names
 
     def _beside(self, new: Structure, kept: Mapping[int, Structure]) -> Structure:
         """An organ stops at the contours that stay. A target is never cut, and may overlap them."""
@@ -186,8 +201,15 @@ class FractionStart:
         return sum(applied.edit.action is Action.CARRY for applied in self.record.review.done)
 
     def _findings(self) -> list[Finding]:
-        checks = self.proposal and self.proposal.checks
-        return checks.findings(self.record.review.structures) if checks and self.is_in_force else []
+        proposal, structures = self.proposal, self.record.review.structures
+        if not (proposal and proposal.adaptation and proposal.checks and self.is_in_force):
+            return []
+        return proposal.checks.findings(structures, self.carried_as(proposal.adaptation))
+
+
+def _styled_as(old: Structure, new: Structure) -> Structure:
+    """Carrying a contour again keeps the name, colour and role that the user has given it."""
+    return replace(new, name=old.name, colour=old.colour, role=old.role, roi_type=old.roi_type)
 
 
 def _unused(use: PriorUse, reason: str) -> PriorUse:

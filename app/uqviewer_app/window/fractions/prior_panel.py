@@ -161,7 +161,9 @@ class PriorPanel(QScrollArea):
         lines: list[tuple[str, QWidget]] = []
         for id in adaptation.methods if adaptation else ():
             assert adaptation
-            if present := counterpart(member := adaptation.members[id], review.structures):
+            assert self._priors.start
+            member, carried_as = adaptation.members[id], self._priors.start.carried_as(adaptation)
+            if present := counterpart(member, review.structures, carried_as):
                 choice = self.methods[present.name] = Choice(placeholderText="Your own contour")
                 for method in adaptation.choices(id):
                     choice.addItem(METHOD_TITLES[method], method.value)
@@ -184,7 +186,8 @@ class PriorPanel(QScrollArea):
         priors, review, method = self._priors, self._session.review, Method(choice.itemData(index))
         if not (priors.start and priors.adaptation and review):
             return
-        present = counterpart(priors.adaptation.members[id], review.structures)
+        carried_as = priors.start.carried_as(priors.adaptation)
+        present = counterpart(priors.adaptation.members[id], review.structures, carried_as)
         # The list shows what is in force, which a question may leave as it is.
         self._shown = None
         if present and priors.start.is_own(present):
