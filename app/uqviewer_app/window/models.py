@@ -19,7 +19,11 @@ from uqviewer_app.window.widgets import confirm
 
 RUN_WARNING = (
     "The model's contours go underneath your edits, which all stay. Wherever you have not "
-    "edited, a structure may change, even if it is locked, and its approval is then void."
+    "edited, a structure may change, unless it is locked or approved."
+)
+OWN_REVIEW_WARNING = (
+    "This model draws other structures, so it opens a review of its own, without your edits and "
+    "approvals. The present review stays in the list of reviews."
 )
 
 
@@ -80,11 +84,16 @@ class Models:
         ]
 
     def run(self) -> None:
-        record = self._session.record
-        if record and record.has_work:
-            confirm(self._window, "Run the model?", RUN_WARNING, "Run", self._session.start_run)
+        session = self._session
+        if not (session.record and session.record.has_work):
+            session.start_run()
+            return
+        ours, theirs = session.structures, session.model.settings.structures
+        if [each.name for each in ours] == [each.name for each in theirs]:
+            confirm(self._window, "Run the model?", RUN_WARNING, "Run", session.start_run)
         else:
-            self._session.start_run()
+            leave = partial(self._files.unless_edits_are_lost, session.start_run)
+            confirm(self._window, "Run the model?", OWN_REVIEW_WARNING, "Run", leave)
 
     def choose(self, name_or_folder: str | Path | None, profile: Path | None = None) -> None:
         """With neither, the commissioned ones. A profile alone selects its own model."""

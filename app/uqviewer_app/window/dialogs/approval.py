@@ -80,6 +80,16 @@ class SignOff(QWidget):
         has_reason = self.reason.text().strip() or not self._needs_reason()
         return bool(self.chosen and self.name.text().strip() and has_reason)
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether other things now stand against a structure that is still to be signed for."""
+        record = self._record
+        given = record.review.approvals
+        unsigned = (
+            id for id in record.review.structures if not (id in given and given[id].is_complete)
+        )
+        return any(record.concerns(id) != self._concerns.get(id) for id in unsigned)
+
     def _own(self, id: int) -> list[str]:
         return [each for each in self._concerns[id] if each not in self._shared]
 
@@ -150,7 +160,7 @@ class ApprovalDialog(Sheet):
     def _close_if_outdated(self) -> None:
         """What is approved must be what this dialog showed."""
         review = self._session.review
-        if not review or review.revision != self._revision:
+        if not review or review.revision != self._revision or self.form.is_outdated:
             self.reject()
 
     def _approve(self) -> None:

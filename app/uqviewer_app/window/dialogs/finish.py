@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtWidgets import QComboBox, QFormLayout, QLabel, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QFormLayout, QPushButton, QWidget
 
 from uqviewer.errors import UQViewerError
 from uqviewer.exchange.ledger import Dispatch, State
@@ -55,6 +55,7 @@ class FinishDialog(Sheet):
         self._steps.setLayout(column(self.form, self._places(), self.resampling, spacing=10))
         self.outcome, self.delivery = plain_label(wrap=True), plain_label(wrap=True)
         self.problem = plain_label(role="warning", wrap=True)
+        self.warnings = plain_label(self._warning_text(), "warning", wrap=True)
         self.verb = QPushButton()
         self.verb.clicked.connect(self._go_on)
         self.form.changed.connect(self._refresh)
@@ -65,7 +66,7 @@ class FinishDialog(Sheet):
         self.fill(
             plain_label(wording.patient(identity.patient_name, identity.patient_id), "title", True),
             plain_label("  ·  ".join(filter(None, scan)), "muted", wrap=True),
-            *(*self._warnings(), self._steps, self.outcome, self.delivery, self.problem),
+            *(self.warnings, self._steps, self.outcome, self.delivery, self.problem),
             leave="Back",
             verb=self.verb,
         )
@@ -79,12 +80,12 @@ class FinishDialog(Sheet):
         if not self._is_working:
             super().reject()
 
-    def _warnings(self) -> list[QLabel]:
+    def _warning_text(self) -> str:
         verdict = self._record.assessment.verdict if self._record.assessment else None
         texts = [text for make in self._makers if (s := make(self._record)) for text in s.warnings]
         if verdict and verdict.level is not Level.IN_DISTRIBUTION:
             texts.insert(0, f"{wording.VERDICT_TITLES[verdict.level]}. {verdict.reasons[0]}")
-        return [plain_label("\n".join(texts), "warning", wrap=True)] if texts else []
+        return "\n".join(texts)
 
     def _places(self) -> QFormLayout:
         folder, form = Line(), QFormLayout(horizontalSpacing=18, verticalSpacing=6)
@@ -114,14 +115,14 @@ class FinishDialog(Sheet):
         self.verb.setEnabled((record.is_approved or self.form.is_complete) and not self._is_working)
         self._steps.setVisible(not self.filed)
         self._steps.setEnabled(not self._is_working)
-        for label in (self.outcome, self.delivery, self.problem):
+        for label in (self.warnings, self.outcome, self.delivery, self.problem):
             label.setVisible(bool(label.text()))
         self.adjustSize()
 
     def _close_if_outdated(self) -> None:
         """What is approved must be what this dialog showed."""
         review = self._session.review
-        if not review or review.revision != self._revision:
+        if not review or review.revision != self._revision or self.form.is_outdated:
             self.reject()
 
     def _go_on(self) -> None:
@@ -129,6 +130,11 @@ class FinishDialog(Sheet):
         if self.filed:
             self.accept()
             self._files.unless_edits_are_lost(session.close_scan)
+            return
+        # A dose is read in the background, so a goal may have failed since the dialog opened.
+        if (warnings := self._warning_text()) != self.warnings.text():
+            self.warnings.setText(warnings)
+            self._fail("The warnings have changed; read them, and then go on.")
             return
         name, reason = self.form.name.text(), self.form.reason.text()
         self._is_working = True

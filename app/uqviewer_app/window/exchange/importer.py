@@ -84,6 +84,8 @@ class Importer(QObject):
                 confirm(self._window, "Are these this scan's contours?", text, "Use them", anyway)
             elif self._session.scan is not scan:
                 self._complain("Another scan has been opened meanwhile; choose its contours.")
+            elif self._session.structures != of_model:
+                self._complain("Another model has been chosen meanwhile; open the contours again.")
             else:
                 self._take(scan, *outcome, contours.name, adopt)
 
