@@ -1,9 +1,14 @@
 """Carrying into a review that already holds work."""
 
+from dataclasses import replace
+
 import pytest
 
-from uqviewer.review.membership import restyle_structure
+from uqviewer.imaging.derived import Derivation
+from uqviewer.imaging.structures import Source
+from uqviewer.review.membership import restyle_structure, set_recipe
 from uqviewer.review.record import ReviewRecord
+from uqviewer.settings import Site
 from uqviewer.workflows.fractions import FractionStart, Proposal
 
 CTV, RECTUM = 1, 3
@@ -57,3 +62,42 @@ def test_a_reopened_review_is_not_clear_until_its_prior_has_been_checked(course,
     assert lacking in record.concerns(CTV)
     reopened.offer(proposal)
     assert lacking not in record.concerns(CTV)
+
+
+def with_ptv(course, **values):
+    target, *others = course.prior.structures
+    ptv = replace(target, id=301, name="PTV", **values)
+    prior = replace(course.prior, structures=(replace(target, name="Prostate"), *others, ptv))
+    return Proposal.of(replace(course.adaptation, prior=prior))
+
+
+@pytest.fixture
+def start(course, model, profile):
+    site = Site(derived={"PTV": {"from": "CTV", "margin_mm": 5}})
+    return FractionStart(ReviewRecord(course.today, model.settings.structures, profile, site))
+
+
+@pytest.mark.parametrize(
+    ("today", "recipe"),
+    [
+        ("nothing", "Prostate, margin 3 mm"),
+        ("drawing", "CTV, margin 3 mm"),
+        ("recipe", "Prostate, margin 7 mm"),
+    ],
+)
+def test_the_patients_own_margin_comes_before_the_sites(course, start, today, recipe):
+    review = start.record.review
+    if today == "drawing":
+        review.paint(course.drawn[0].mask.flat_voxels(review.grid.shape), CTV)
+        review.finish_edit()
+    if today == "recipe":
+        set_recipe(review, review.named("PTV").id, Derivation(sources="CTV", margin_mm=7))
+    approved = Derivation(sources="Prostate", margin_mm=3)
+    start.carry(with_ptv(course, source=Source.DERIVED, recipe=approved))
+    assert review.named("PTV").recipe.text == recipe
+
+
+def test_a_ptv_drawn_by_hand_on_the_prior_is_not_replaced_in_silence(course, start):
+    start.carry(with_ptv(course, source=Source.DRAWN))
+    (finding,) = start.record.finding_queue.open_findings(start.record.review.named("PTV").id)
+    assert finding.text == "PTV: it was drawn by hand on the prior, but today it follows its recipe"

@@ -415,3 +415,10 @@ def test_time_spent_leaves_out_pauses(record):
     for clock in (100, 103, 110, 5000, 5002):
         record.note_action(clock)
     assert record.seconds == 3 + 7 + 60 + 2
+
+
+def test_a_structure_locked_while_the_model_runs_still_gets_its_contour(case, profile):
+    record = record_of(case, profile, predicted=False)
+    record.review.locked = {2}
+    record.take_prediction(case.prediction, profile)
+    assert np.array_equal(record.review.labels, case.prediction.labels)

@@ -15,7 +15,7 @@ from uqviewer.adaptation.texture import coarse_grid
 from uqviewer.imaging.boxes import Box, box_grid, covered_box
 from uqviewer.imaging.masks import EMPTY, BoxedMask
 from uqviewer.imaging.resampling import Resampler
-from uqviewer.imaging.structures import Role, Structure
+from uqviewer.imaging.structures import Role, Source, Structure
 from uqviewer.triage.findings.finding import Finding, Kind, failed_check
 
 LEAST_DISAGREEMENT_ML = {Role.TARGET: 0.4, Role.ORGAN: 1.5, Role.OTHER: 1.5}
@@ -64,6 +64,9 @@ class PriorChecks:
 
     def _checked(self, id: int, present: Structure) -> Iterator[Finding]:
         if present.recipe:
+            if self._adaptation.members[id].source is Source.DRAWN and present.mask:
+                matter = "it was drawn by hand on the prior, but today it follows its recipe"
+                yield failed_check(Kind.VOLUME_JUMP, present, matter, present.mask)
             return
         yield from self._volume_jump(id, present)
         if id not in self._carried:

@@ -93,7 +93,7 @@ def adopt(
     """Take contours from elsewhere into the set. Returns sentences on those that were left out.
 
     One with a model's id replaces that structure. Any other replaces the one of its name, or is
-    added. Protected structures stay as they are, and so do derived ones that meet a carried copy.
+    added. Protected structures stay as they are, and so do derived ones that meet a carried mask.
     Those in `spared` give up no voxel to the newcomers.
     """
     review.finish_edit()
@@ -108,10 +108,10 @@ def adopt(
             old = None
         if old and old.id in protected:
             notes.append(f"{new.name} was left out. {protected[old.id]}")
-        elif old and old.recipe and action is Action.CARRY:
+        elif old and old.recipe and not new.recipe and action is Action.CARRY:
             continue
         elif old and old.id not in taken:
-            if old.recipe:
+            if old.recipe and not new.recipe:
                 notes.append(f"{old.name} is now the file's contour, and follows no recipe.")
             taken[old.id] = replace(new, id=old.id, required=old.required)
         elif new.is_of_model and new.id not in taken and review.has_label(new.id):

@@ -255,7 +255,9 @@ class Review:
         self.finish_edit()
         predicted = masks_of(np.asarray(labels, np.uint8).reshape(self.grid.shape))
         self._add_unnamed(predicted)
-        self._replay(rebased(self.state(), predicted, self.protected))
+        # A lock that was set while the model ran has nothing to keep yet.
+        kept = [id for id in self.protected if self.has_model or self._approvals or self.mask(id)]
+        self._replay(rebased(self.state(), predicted, kept))
 
     def begin_edit(self, action: Action) -> None:
         self.finish_edit()

@@ -137,12 +137,15 @@ class FractionStart:
         chosen = chosen or bool(recorded and goes_on and recorded.chosen)
         taken, kept = [], dict[int, Structure]()
         carried_as = self.carried_as(proposal.adaptation)
+        names_today: dict[str, str] = {}
         for id, new in proposal.adaptation.structures.items():
-            old = counterpart(new, review.structures, carried_as)
+            if old := counterpart(new, review.structures, carried_as):
+                names_today[new.name] = old.name
             if old is None and (goes_on or new.is_of_model):
                 # The user has deleted it.
                 continue
-            if old and old.recipe:
+            # A margin that was approved for this patient comes before the site's usual one.
+            if old and old.recipe and (goes_on or not new.recipe or self._has_new_recipe(old)):
                 continue
             if old and (old.id in review.protected or (id not in replacing and self.is_own(old))):
                 kept[old.id] = old
@@ -152,6 +155,13 @@ class FractionStart:
             if not (old and old.source is new.source is Source.MODEL and old.mask == new.mask):
                 is_again = goes_on or (old and old.id in carried_as)
                 taken.append(_styled_as(old, new) if old and is_again else new)
+                names_today[new.name] = taken[-1].name
+        # A recipe comes along only if all that it is made from is in today's set.
+        taken = [
+            replace(each, recipe=each.recipe and each.recipe.with_names(names_today.__getitem__))
+            for each in taken
+            if not each.recipe or names_today.keys() >= set(each.recipe.inputs)
+        ]
         if taken:
             adopt(review, [self._beside(each, kept) for each in taken], Action.CARRY, kept)
             use = proposal.use.changed(methods=methods, chosen=chosen)
@@ -182,8 +192,16 @@ class FractionStart:
 
     def is_own(self, structure: Structure) -> bool:
         """Whether the user has drawn, corrected or imported it."""
+        if structure.recipe:
+            return self._has_new_recipe(structure)
         is_given = structure.source in (Source.MODEL, Source.CARRIED) or not structure.mask
         return not is_given or self.record.review.is_edited(structure.id)
+
+    def _has_new_recipe(self, structure: Structure) -> bool:
+        """Whether the user has set its recipe in this review."""
+        edits = (each.edit for each in self.record.review.done)
+        steps = (step for edit in edits if edit.action is not Action.CARRY for step in edit.steps)
+        return any(isinstance(step, Replacement) and step.id == structure.id for step in steps)
 
     def follow_history(self) -> None:
         """Call this after any change of the review, since it may have been an undo or a redo.
