@@ -32,6 +32,10 @@ def checks(record, label):
     return [each.text for each in found if not each.kind.is_doubt and each.kind is not Kind.VOLUME]
 
 
+def open_slices(queue):
+    return {index for finding in queue.open_findings(1) for index in finding.slices}
+
+
 def answer_everything(record):
     for index in range(GRID.shape[0]):
         record.finding_queue.seen.mark(index)
@@ -261,10 +265,10 @@ def test_a_sweep_deals_with_doubts_and_a_changed_slice_must_be_seen_again(case, 
     review, queue = record.review, record.finding_queue
     slices = [each.slice_index for each in queue.in_sweep_order]
     assert slices == sorted(slices)
-    assert set(record.assessment.structures["CTV"].flagged_slices) <= set(queue.open_slices(1))
+    assert set(record.assessment.structures["CTV"].flagged_slices) <= open_slices(queue)
     for index in (*range(7), *range(9, 12), *range(13, 16)):
         queue.seen.mark(index)
-    assert queue.open_slices(1) == [8, 12]
+    assert open_slices(queue) == {8, 12}
     assert record.concerns(1) == [
         "CTV has 2 open findings.",
         "CTV has not been seen on slices 8 to 9, 13.",

@@ -88,8 +88,7 @@ class FindingQueue:
 
     @property
     def ring(self) -> TargetRing:
-        structures = self._review.structures.values()
-        targets = [each.mask for each in structures if each.role is Role.TARGET and not each.recipe]
+        targets = self._review.targets
         return self._cached(
             "ring",
             (targets, self.ring_mm),
@@ -102,11 +101,6 @@ class FindingQueue:
             for finding in self.findings
             if id in (None, finding.label) and self.status(finding) is Status.OPEN
         ]
-
-    def open_slices(self, id: int | None = None) -> list[int]:
-        """The slices that still have an open finding of their own."""
-        local = (each for each in self.open_findings(id) if not each.kind.is_of_whole)
-        return sorted({index for finding in local for index in finding.slices})
 
     def unseen_slices(self, id: int) -> list[int]:
         """Near the target: a model's structure's slices, and the empty one beyond each end."""

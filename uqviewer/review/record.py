@@ -17,7 +17,7 @@ from uqviewer.imaging.counting import counted, numbered_slices
 from uqviewer.imaging.dose import DoseSource
 from uqviewer.imaging.masks import BoxedMask, union
 from uqviewer.imaging.scan import Scan
-from uqviewer.imaging.structures import ModelStructures, Role
+from uqviewer.imaging.structures import ModelStructures
 from uqviewer.inference.prediction import Prediction
 from uqviewer.review.approval import Approval, Signature, login_name, now
 from uqviewer.review.finding_queue import FindingQueue
@@ -96,8 +96,7 @@ class ReviewRecord:
 
     @property
     def target(self) -> BoxedMask:
-        structures = self.review.structures.values()
-        return union(s.mask for s in structures if s.role is Role.TARGET and not s.recipe)
+        return union(self.review.targets)
 
     @property
     def is_approved(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from uqviewer.errors import UQViewerError
 from uqviewer.imaging.arrays import Array, Labels, Mask
-from uqviewer.imaging.boxes import Box, box_shape, is_empty, joined, shared_box
+from uqviewer.imaging.boxes import Box, joined
 from uqviewer.imaging.grid import Grid
 from uqviewer.imaging.masks import EMPTY, BoxedMask, label_map, masks_of
 from uqviewer.imaging.planes import Plane
@@ -17,6 +17,8 @@ from uqviewer.imaging.structures import FIRST_OTHER_ID, Role, Source, Structure,
 from uqviewer.review.approval import Approval
 from uqviewer.review.draft import AppliedEdit, Draft, StructureSet, with_derived_masks
 from uqviewer.review.edits import Action, Decision, Edit, Replacement, Step, distinct, merged
+from uqviewer.review.history import decided_voxels, given_mask
+from uqviewer.review.protection import protection_reasons
 from uqviewer.review.rebasing import rebased
 from uqviewer.review.state import Origin, ReviewState
 
@@ -94,6 +96,11 @@ class Review:
             {id: s.mask for id, s in present.items() if s.is_of_model}, self.grid.shape
         )
 
+    @property
+    def targets(self) -> list[BoxedMask]:
+        """Without the derived ones, such as a PTV."""
+        return [s.mask for s in self._structures.values() if s.role is Role.TARGET and not s.recipe]
+
     def named(self, name: str) -> Structure:
         """In any letter case."""
         for structure in self._structures.values():
@@ -116,11 +123,8 @@ class Review:
 
     def unedited_mask(self, id: int) -> BoxedMask:
         """As it was predicted, imported or carried, before any drawing."""
-        for applied in reversed(self._done):
-            for step in applied.edit.steps if applied.edit.action is not Action.MOVE else ():
-                if isinstance(step, Replacement) and step.id == id:
-                    return step.structure.mask if step.structure else EMPTY
-        return self.model_mask(id)
+        given = given_mask(self._done, id)
+        return self.model_mask(id) if given is None else given
 
     def is_edited(self, id: int) -> bool:
         return self.mask(id) != self.unedited_mask(id)
@@ -149,15 +153,7 @@ class Review:
 
         With `aimed_only`, those that the user saw and chose, and none that a tool worked out.
         """
-        found = np.zeros(box_shape(box), bool)
-        for applied in self._since_replaced(id):
-            if aimed_only and not applied.edit.action.is_aimed:
-                continue
-            for decision, mask in applied.decided:
-                counts = decision.id == id and not (aimed_only and decision.inferred)
-                if counts and not is_empty(shared_box(box, mask.box)):
-                    found |= mask.within(box)
-        return found
+        return decided_voxels(self._done, id, box, aimed_only)
 
     @property
     def done(self) -> Sequence[AppliedEdit]:
@@ -220,21 +216,7 @@ class Review:
     @property
     def protected(self) -> dict[int, str]:
         """By id, why a structure cannot change: it, or one derived from it, is locked."""
-        reasons = {}
-        for id, each in self._structures.items():
-            if id in self._approvals:
-                reasons[id] = f"{each.name} is approved; withdraw its approval to change"
-            elif id in self.locked:
-                reasons[id] = f"{each.name} is locked; unlock it to change"
-        found, waiting = {id: f"{why} it." for id, why in reasons.items()}, list(reasons.items())
-        while waiting:
-            id, why = waiting.pop()
-            recipe = self._structures[id].recipe
-            for source in map(self.named, recipe.inputs if recipe else ()):
-                if source.id not in found:
-                    found[source.id] = f"{why} {source.name}, from which it is derived."
-                    waiting.append((source.id, why))
-        return found
+        return protection_reasons(self._structures, self._approvals, self.locked)
 
     def require_drawable(self, id: int) -> None:
         """Raises UQViewerError, which says why, unless tools may change this structure's mask."""
@@ -396,14 +378,6 @@ class Review:
         return [
             n for n, s in self._structures.items() if s.is_of_model and n != id and not s.recipe
         ]
-
-    def _since_replaced(self, id: int) -> Sequence[AppliedEdit]:
-        """The edits in force whose drawing is still part of the structure."""
-        for position in reversed(range(len(self._done))):
-            steps = self._done[position].edit.steps
-            if any(isinstance(step, Replacement) and step.id == id for step in steps):
-                return self._done[position:]
-        return self._done
 
     def _add_unnamed(self, labels: Iterable[int]) -> None:
         """A review made from a grid alone learns its structures from the label values it meets."""
