@@ -38,7 +38,7 @@ def test_results_follow_the_order_of_the_input_file(
 ):
     stored = as_nibabel(pelvis.voxels, pelvis.grid).as_reoriented(order)
     nibabel.save(stored, tmp_path / "in.nii")
-    labels, result = segment(tmp_path / "in.nii", tmp_path / "out")
+    labels, result = segment(tmp_path / "in.nii", tmp_path / "out", "--model", "prostate-t2")
     maps = prediction.maps
     for name, volume in (
         ("labels", prediction.labels),
@@ -151,7 +151,7 @@ def test_all_formats_and_maps_of_a_scan_stored_sagittally_agree(pelvis, tmp_path
     assert result["series"]["id"] == "4"
     expected = api.segment(Scan.from_array(voxels, grid)).prediction.labels
     assert np.array_equal(np.asarray(labels.dataobj).T, expected)
-    assert expected.max() == 3
+    assert expected.max() == 4
     for name in ("rtstruct.dcm", "seg.dcm"):
         assert np.array_equal(
             api.read_labels(out / name, api.open_scan(tmp_path / "in"))[0], expected
@@ -189,7 +189,7 @@ class TestConvert:
         for source, out in pairwise(names):
             assert run("convert", source, "--image", "study", "--series", 2, "--out", out) == 0
         volumes = np.asarray(nibabel.load("c.nii").dataobj).T
-        assert [(v.max(), np.count_nonzero(v)) for v in volumes] == [(2, 21), (4, 480), (5, 6)]
+        assert [(v.max(), np.count_nonzero(v)) for v in volumes] == [(2, 21), (5, 480), (6, 6)]
         dataset = pydicom.dcmread("b.dcm")
         assert [roi.ROIName for roi in dataset.StructureSetROISequence] == [
             "bladder",
@@ -200,7 +200,7 @@ class TestConvert:
     @pytest.mark.parametrize(
         ("options", "counts"),
         [
-            (["--flatten"], {2: 21, 4: 453, 5: 6}),
+            (["--flatten"], {2: 21, 5: 453, 6: 6}),
             (["--only", "gtv"], {1: 6}),
             (["--only", "gtv", "--only", "8", "--structure", "Rectum=GTV"], {2: 21, 3: 6}),
         ],
@@ -211,12 +211,12 @@ class TestConvert:
         assert dict(zip(values[1:], found[1:], strict=True)) == counts
 
     def test_a_bare_label_map_gets_the_sites_names(self, tmp_path):
-        nibabel.save(as_nibabel((self.voxels % 5).astype(np.uint8), self.GRID), "a.nii")
+        nibabel.save(as_nibabel((self.voxels % 6).astype(np.uint8), self.GRID), "a.nii")
         (tmp_path / "site.toml").write_text("[structures.CTV]\nname = 'CTV_Prostate'")
         options = "--series", 3, "--to", "rtstruct", "--site", "site.toml"
         assert run("convert", "a.nii", "--image", "study", "--out", "SET", *options) == 0
         names = [roi.ROIName for roi in pydicom.dcmread("SET").StructureSetROISequence]
-        assert names == ["CTV_Prostate", "Bladder", "Rectum", "Label 4"]
+        assert names == ["CTV_Prostate", "Bladder", "Rectum", "SeminalVes", "Label 5"]
 
     @pytest.mark.parametrize(
         ("arguments", "cause"),
@@ -254,7 +254,7 @@ def test_a_scan_sent_to_receive_comes_out_as_contours_at_the_destination(pelvis,
     (delivered,), (written,) = (tmp_path / "tps").iterdir(), tmp_path.glob("out/*/labels.nii.gz")
     labels, _ = api.read_labels(delivered, api.open_scan(tmp_path / "in"))
     assert np.array_equal(labels, np.asarray(nibabel.load(written).dataobj).T)
-    assert labels.max() == 3
+    assert labels.max() == 4
     assert pydicom.dcmread(delivered).ApprovalStatus == "UNAPPROVED"
 
 

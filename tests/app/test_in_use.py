@@ -25,6 +25,7 @@ def test_the_window_says_what_is_in_use_and_when_it_is_not_the_commissioned_one(
 def test_the_window_says_when_the_software_has_changed_since_the_last_pass(
     no_network, start_window, model, profile, monkeypatch
 ):
+    commission(model.folder)
     note_check(Provenance.of(model.settings, profile), passed=True)
     assert not start_window(model).window.in_use.notice.isVisible()
     monkeypatch.setattr("uqviewer.workflows.last_check.software_sha256", lambda: "a later build")

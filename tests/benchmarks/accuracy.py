@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support.data import COHORT, DICOM, REPOSITORY
+from tests.benchmarks.vesicle_cohort import write_cohort
+from tests.support.data import DICOM, REPOSITORY
 from uqviewer.cases.case import FOREIGN, Case
 from uqviewer.cases.naming import parse_names
 from uqviewer.cases.sources import read_cases
@@ -44,6 +45,7 @@ FOREIGN_SERIES = {
 SHORT_FOREIGN_SERIES = {"prostatex_0000": "3 5 6.1 7 9"}
 SHORT_KINDS = ("noise", "inverted contrast", "ghosting", "shear")
 SHORT_SCANS = 3
+LABELS = ["CTV=1", "Bladder=2", "Rectum=3", "SeminalVes=4"]
 
 
 def foreign_cases(series):
@@ -113,8 +115,9 @@ def main():
     options = parser.parse_args()
     model = open_model(options.model)
     profile = open_profile(model, options.profile)
-    names = parse_names(["CTV=1", "Bladder=2", "Rectum=3"][: len(model.settings.structures)])
-    cases = [case for case in read_cases(COHORT, names) if case.split == options.split]
+    names = parse_names(LABELS[: len(model.settings.structures)])
+    cohort = write_cohort(options.cache / "cohort")
+    cases = [case for case in read_cases(cohort, names) if case.split == options.split]
     runner = CohortRunner(model, "auto", options.cache, lambda line: print(line, file=sys.stderr))
     evaluation = runner.run(trials_of(cases, options.short, not options.no_sweep), options.split)
     if options.report:

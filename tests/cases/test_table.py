@@ -107,10 +107,10 @@ def test_the_command_lists_every_case_and_every_fault(tmp_path, capsys):
     assert main(["cases", str(tmp_path)]) == 1
     printed = capsys.readouterr()
     assert printed.out.splitlines() == [
-        "A (1)  train  CTV 0.1 ml, Bladder 0.2 ml, Rectum 0.1 ml",
+        "A (1)  train  CTV 0.1 ml, Bladder 0.2 ml, Rectum 0.1 ml, SeminalVes 0.0 ml",
         f"B  test  Line 3 of cases.csv: Cannot read {tmp_path / 'gone.nii'} "
         "(no such file or directory); check the path.",
-        "A (2)  foreign  CTV 0.0 ml, Bladder 0.0 ml, Rectum 0.0 ml",
+        "A (2)  foreign  CTV 0.0 ml, Bladder 0.0 ml, Rectum 0.0 ml, SeminalVes 0.0 ml",
         "3 cases: 1 train, 1 test, 1 foreign.",
     ]
     assert printed.err == "1 case cannot be used; see the lines above.\n"

@@ -71,7 +71,7 @@ def test_ten_patients_do_not_replace_a_band_from_many(evaluation, fitted):
     profile = calibrated(evaluation, base)
     assert profile.structures["CTV"].calibration == base.structures["CTV"].calibration
     assert profile.structures["CTV"].calibration != calibration_of(evaluation, "CTV")
-    assert "stay as they were" in band_notes(evaluation, profile)[0]
+    assert "stay as they were" in band_notes(evaluation, profile, base)[0]
 
 
 def test_out_of_fold_predictions_set_the_limits_at_the_models_own_level(evaluation, fitted):
@@ -85,5 +85,19 @@ def test_out_of_fold_predictions_set_the_limits_at_the_models_own_level(evaluati
     folds = evaluation.changed(scans=list(map(halved, evaluation.usual)))
     trained_on = [scan.changed(role="familiar") for scan in evaluation.usual[3:]]
     own = evaluation.changed(scans=[*evaluation.usual[:3], *trained_on])
-    assert calibrated(own, None, folds) == fitted
-    assert calibrated(own) != fitted
+    assert calibrated(own, None, folds).caution_mi == fitted.caution_mi
+    assert calibrated(own).caution_mi != fitted.caution_mi
+
+
+def test_a_model_that_errs_more_than_its_folds_gets_a_wider_range(evaluation):
+    scan = evaluation.usual[0]
+    score = scan.measured.structures["CTV"]
+    score = score.changed(
+        metrics=score.metrics | {"reference_volume_ml": score.metrics["volume_ml"] * 1.6}
+    )
+    own = evaluation.changed(
+        scans=[scan.changed(measured=scan.measured.changed(structures={"CTV": score}))]
+    )
+    plain, widened = calibration_of(evaluation, "CTV"), calibration_of(evaluation, "CTV", own)
+    assert widened.volume_reach > plain.volume_reach
+    assert widened.patients == plain.patients

@@ -275,7 +275,7 @@ def test_fine_tuning_keeps_what_the_model_knows_under_other_names(model, tmp_pat
     cases = [
         replace(case, numbering={"Femur": (1,), "rectum": (2,)}) for case in read_cases(tmp_path)
     ]
-    recipe = plan_training("site", cases)
+    recipe = plan_training("site", cases, base="prostate-t2")
     assert recipe.fitting.pretrained_encoder is None
     assert recipe.model.structures[1].colour == model.settings.structures[2].colour
     network, base = random_network(recipe), load_trainable(model)
@@ -285,7 +285,8 @@ def test_fine_tuning_keeps_what_the_model_knows_under_other_names(model, tmp_pat
     assert not any(torch.equal(network.head.weight[1], row) for row in base.head.weight)
 
 
-def test_without_a_recipe_the_default_model_is_fine_tuned(tmp_path, model):
+def test_without_a_recipe_the_default_model_is_fine_tuned(tmp_path):
+    model = open_model()
     write_cohort(tmp_path)
     arguments = ["train", str(tmp_path), "--out", f"{tmp_path}/ours", "--names", "Ball=1"]
     arguments += [f"--names={structure.name}=" for structure in model.settings.structures]
@@ -295,6 +296,15 @@ def test_without_a_recipe_the_default_model_is_fine_tuned(tmp_path, model):
     state = torch.load(tmp_path / "ours" / "checkpoint.pt")["network"]
     known = load_trainable(model).stem.conv.weight
     assert torch.allclose(state["stem.conv.weight"], known, atol=1e-3)
+
+
+def test_an_optional_structure_that_no_scan_has_is_left_out(tmp_path, capsys):
+    write_cohort(tmp_path)
+    second = '{ name = "Horn", colour = "#00ff00", optional = true }'
+    (tmp_path / "recipe.toml").write_text(RECIPE.replace('"#ff0000" }', f'"#ff0000" }}, {second}'))
+    assert train(tmp_path, "--steps", "40") == 0
+    assert "No scan has Horn labelled" in capsys.readouterr().out
+    assert [each.name for each in open_model(tmp_path / "model").settings.structures] == ["Ball"]
 
 
 def test_another_network_cannot_be_fine_tuned(prepared):

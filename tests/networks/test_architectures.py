@@ -18,6 +18,9 @@ from uqviewer.training.starting import random_network
 def job(name):
     recipe = open_recipe(name)
     network = random_network(recipe).eval().requires_grad_(False)
+    if getattr(network, "detail", None):
+        # It starts at zero, which would hide a misplaced window.
+        torch.nn.init.normal_(network.detail.weight, generator=torch.Generator().manual_seed(0))
     shape = (16, 16, 32) if network.volumetric else (48, 64)
     generator = torch.Generator().manual_seed(0)
     images = torch.randn(1, recipe.model.input.channels, *shape, generator=generator)
@@ -26,7 +29,7 @@ def job(name):
     return network, features, masks, network.decode(features, masks, Window.of(images))
 
 
-@pytest.mark.parametrize("name", ["prostate-t2", "van-lente", "leousi"])
+@pytest.mark.parametrize("name", ["prostate-t2", "prostate-t2-sv", "van-lente", "leousi"])
 @settings(max_examples=8)
 @given(data=st.data())
 def test_a_window_is_decoded_as_in_the_whole_image(name, data):

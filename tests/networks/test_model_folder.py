@@ -63,7 +63,7 @@ def test_other_settings_are_refused(folder, change, message):
 
 
 def test_an_unknown_model_lists_the_shipped_ones():
-    with pytest.raises(UQViewerError, match="one of: prostate-t2, van-lente"):
+    with pytest.raises(UQViewerError, match="one of: prostate-t2, prostate-t2-sv, van-lente"):
         open_model("nonesuch")
 
 

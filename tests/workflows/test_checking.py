@@ -100,6 +100,7 @@ def test_the_gpu_is_compared_with_the_cpu_and_a_failure_shows_its_cause(monkeypa
     def failing(*_):
         raise RuntimeError("CUDA error: no kernel image is available")
 
+    commission("prostate-t2")
     monkeypatch.setattr(Predictor, "__init__", lambda *_: None)
     assert check("--device", "cuda") == 0
     said = capsys.readouterr().out

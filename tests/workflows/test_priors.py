@@ -44,6 +44,7 @@ def course(pelvis_and_labels, tmp_path_factory):
 
 def segment(folder, out, *options):
     arguments = ["segment", folder / "today.nii", "--out", out, "--passes", 4, *options]
+    arguments += ["--model", "prostate-t2"]
     return main(list(map(str, arguments)))
 
 

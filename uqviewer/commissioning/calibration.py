@@ -2,10 +2,11 @@
 
 `evaluation` holds the model's own runs. `out_of_fold`, where the model has folds, holds their
 predictions on many more patients who were not trained on, and then shows how the model errs.
+Where the two would set a flag or a band differently, the more cautious wins.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from uqviewer.imaging.arrays import Array
 from uqviewer.imaging.patient import Patient
 from uqviewer.inference.prediction import Sampling
 from uqviewer.triage.apparent_size import SizeEstimator
+from uqviewer.triage.band import has_band
 from uqviewer.triage.familiarity import KnownFeatures
 from uqviewer.triage.image_features import IMAGE_TRAITS, STRUCTURE_TRAITS, Range, Trait
 from uqviewer.triage.profile import FINGERPRINT_DIGITS, Profile
@@ -87,7 +89,7 @@ def what_is_set(evaluation: Evaluation) -> str:
     )
 
 
-def band_notes(evaluation: Evaluation, profile: Profile) -> list[str]:
+def band_notes(evaluation: Evaluation, profile: Profile, base: Profile | None = None) -> list[str]:
     """For each labelled structure, where the band in a profile from `calibrated` comes from."""
     notes = []
     for name in evaluation.labelled:
@@ -96,7 +98,7 @@ def band_notes(evaluation: Evaluation, profile: Profile) -> list[str]:
             outcome = f"there are none, since they need {FEWEST_PATIENTS_FOR_VERDICT} patients"
         elif own is None:
             outcome = f"there are none, since none holds 90% on these {patients} patients"
-        elif own == calibration_of(evaluation, name):
+        elif patients >= FEWEST_PATIENTS_FOR_NEW_BAND or not (base and has_band(base, name)):
             outcome = f"these {patients} patients set them"
         else:
             outcome = (
@@ -127,15 +129,15 @@ def calibrated(
         if (name := structure.name) not in evaluation.labelled:
             continue
         own = structures.setdefault(name, {"optional": structure.optional})
-        own["slice_threshold"] = _slice_threshold(unseen, name)
+        own["slice_threshold"] = min(_slice_threshold(each, name) for each in (unseen, evaluation))
         if relearn:
             own |= _anatomy_limits(evaluation, name, structure.optional)
-            own |= _dice_limits(unseen, name)
+            own |= _dice_limits(evaluation, unseen, name)
         fewest = (
             FEWEST_PATIENTS_FOR_NEW_BAND if own.get("calibration") else FEWEST_PATIENTS_FOR_VERDICT
         )
         if calibration_patients(unseen, name) >= fewest:
-            own["calibration"] = calibration_of(unseen, name)
+            own["calibration"] = calibration_of(unseen, name, evaluation)
     profile = Profile.model_validate(values | {"format_version": 2, "structures": structures})
     return set_on(set_on(profile, evaluation), unseen)
 
@@ -197,17 +199,8 @@ def _mi_limits(evaluation: Evaluation, out_of_fold: Evaluation | None) -> dict[s
     usual, reseeded = (_passed(evaluation, evaluation.of(role)) for role in ("usual", "reseeded"))
     groups = [(usual, SEED_MARGIN), (reseeded, 1.0)]
     if out_of_fold:
-        # The folds show the spread between patients. The level belongs to the weights, so it is
-        # carried over by the scans that both the model and a fold have contoured unseen.
-        scans = _passed(out_of_fold, out_of_fold.usual)
-        theirs = {scan.measured.fingerprint: undecided_mi(scan) for scan in scans}
-        ratios = [
-            undecided_mi(scan) / fold_mi
-            for scan in usual
-            if (fold_mi := theirs.get(scan.measured.fingerprint))
-        ]
-        if ratios:
-            groups = [(scans, SEED_MARGIN * float(np.median(ratios)))]
+        level = _relative_level(evaluation, out_of_fold, undecided_mi)
+        groups = [(_passed(out_of_fold, out_of_fold.usual), SEED_MARGIN * level)]
     by_group = [
         np.multiply(_limits(list(map(undecided_mi, scans)), scans, MI_COVERAGES), margin)
         for scans, margin in groups
@@ -265,16 +258,42 @@ def _patient_folds(scans: Sequence[ScanSummary]) -> Array:
     return np.asarray(np.unique(patients_of(scans), return_inverse=True)[1] % DISTANCE_FOLDS)
 
 
-def _dice_limits(evaluation: Evaluation, name: str) -> dict[str, Any]:
-    scans = [s for s in _passed(evaluation, evaluation.usual) if s.metric(name, "dice") > 0]
-    losses = [1 - scan.measured.evidence.structures[name].own_dice for scan in scans]
-    real = np.mean([1 - scan.metric(name, "dice") for scan in scans])
-    factor = round(float(np.clip(real / max(float(np.mean(losses)), 1e-6), 0.25, 4)), 2)
-    (highest_loss,) = _limits(losses, scans, [EXPECTED_DICE_COVERAGE])
+def _dice_limits(evaluation: Evaluation, unseen: Evaluation, name: str) -> dict[str, Any]:
+    def own_loss(scan: ScanSummary) -> float:
+        return 1 - scan.measured.evidence.structures[name].own_dice
+
+    def found(cohort: Evaluation) -> list[ScanSummary]:
+        return [scan for scan in _passed(cohort, cohort.usual) if scan.metric(name, "dice") > 0]
+
+    def overconfidence(scans: Sequence[ScanSummary]) -> float:
+        real = sum(1 - scan.metric(name, "dice") for scan in scans)
+        return real / max(sum(map(own_loss, scans)), 1e-6)
+
+    scans = found(unseen)
+    factor = max(overconfidence(scans), overconfidence(found(evaluation)))
+    factor = round(float(np.clip(factor, 0.25, 4)), 2)
+    (highest_loss,) = _limits(list(map(own_loss, scans)), scans, [EXPECTED_DICE_COVERAGE])
+    highest_loss *= _relative_level(evaluation, unseen, own_loss)
     return {
         "dice_loss_factor": factor,
         "min_expected_dice": max(0, math.floor(1000 * (1 - factor * highest_loss)) / 1000),
     }
+
+
+def _relative_level(
+    evaluation: Evaluation, folds: Evaluation, doubt: Callable[[ScanSummary], float]
+) -> float:
+    """The model's doubt as a multiple of its folds', on the scans that neither has seen.
+
+    The folds show how doubt varies between patients, but its level belongs to the weights.
+    """
+    theirs = {scan.measured.fingerprint: doubt(scan) for scan in folds.usual}
+    ratios = [
+        doubt(scan) / of_fold
+        for scan in _passed(evaluation, evaluation.usual)
+        if (of_fold := theirs.get(scan.measured.fingerprint))
+    ]
+    return float(np.median(ratios)) if ratios else 1.0
 
 
 def _anatomy_limits(evaluation: Evaluation, name: str, optional: bool) -> dict[str, Any]:

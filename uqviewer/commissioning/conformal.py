@@ -25,30 +25,55 @@ NOTE = (
 )
 
 
-def controlling_risk(losses: Array, patients: Sequence[str], levels: Array) -> float | None:
+def controlling_risk(
+    losses: Array, patients: Sequence[str], levels: Array, cohort_size: int | None = None
+) -> float | None:
     """The lowest level that keeps the risk under the bound, or None if none does.
 
     `losses` is (scan, level), from 0 to 1, and falls as the level rises. Each patient counts once,
-    and the next patient is taken to have the worst loss.
+    and the next patient is taken to have the worst loss. With `cohort_size`, these patients may
+    lose as much on average as a cohort of that size may.
     """
     by_patient = sum_by_patient(losses, patients) / sum_by_patient(np.ones(losses.shape), patients)
-    risks = (by_patient.sum(axis=0) + 1) / (len(by_patient) + 1)
+    count = cohort_size or len(by_patient)
+    risks = (count * by_patient.mean(axis=0) + 1) / (count + 1)
     enough = np.flatnonzero(risks <= 1 - COVERAGE + 1e-9)
     return float(levels[enough[0]]) if len(enough) else None
 
 
-def calibration_of(evaluation: Evaluation, name: str) -> Calibration | None:
-    """None if there are too few patients, or if no band holds enough of the model's errors."""
-    if not (counted := _counted(evaluation, name)):
-        return None
-    patients = patients_of([scan for scan, _ in counted])
-    missed = np.array([1 - _held(counts.wrong_inside, counts) for _, counts in counted])
-    errors = np.array([_volume_error(scan, name) for scan, _ in counted])
-    band = controlling_risk(missed, patients, REACHES)
-    volume = controlling_risk(1.0 * (errors[:, None] > VOLUME_REACHES), patients, VOLUME_REACHES)
+def calibration_of(
+    evaluation: Evaluation, name: str, own: Evaluation | None = None
+) -> Calibration | None:
+    """None if there are too few patients, or if no band holds enough of the model's errors.
+
+    Where `evaluation` is out of fold, `own` holds the model's own runs. The model may be surer
+    than its folds were, so each reach is widened until it does as well on those runs too.
+    """
+    patients = calibration_patients(evaluation, name)
+    band, volume = _reaches(evaluation, name, patients)
     if band is None or volume is None:
         return None
-    return Calibration(band_reach=band, volume_reach=volume, patients=len(set(patients)))
+    own_band, own_volume = _reaches(own or evaluation, name, patients)
+    return Calibration(
+        band_reach=max(band, own_band or 0),
+        volume_reach=max(volume, own_volume or 0),
+        patients=patients,
+    )
+
+
+def _reaches(
+    evaluation: Evaluation, name: str, cohort_size: int
+) -> tuple[float | None, float | None]:
+    """Of the band and of the volume range."""
+    if not (counted := _counted(evaluation, name)):
+        return None, None
+    patients = patients_of([scan for scan, _ in counted])
+    missed = np.array([1 - _held(counts.wrong_inside, counts) for _, counts in counted])
+    outside = np.array([_volume_error(scan, name) > VOLUME_REACHES for scan, _ in counted], float)
+    return (
+        controlling_risk(missed, patients, REACHES, cohort_size),
+        controlling_risk(outside, patients, VOLUME_REACHES, cohort_size),
+    )
 
 
 def calibration_patients(evaluation: Evaluation, name: str) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from uqviewer.errors import UQViewerError
 from uqviewer.networks.settings import ModelSettings
 
-DEFAULT_MODEL = "prostate-t2"
+DEFAULT_MODEL = "prostate-t2-sv"
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 PROFILE_FILE = "profile.json"

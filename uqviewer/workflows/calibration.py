@@ -109,7 +109,7 @@ def set_limits(
 ) -> tuple[Profile, list[str]]:
     """With sentences on what was set. A threshold without a share to catch is set by workload."""
     profile, evaluation = calibrated(evaluation, base, folds), folds or evaluation
-    notes = [what_is_set(evaluation), *band_notes(evaluation, profile)]
+    notes = [what_is_set(evaluation), *band_notes(evaluation, profile, base)]
     for name in evaluation.acceptance.extents.keys() & profile.structures.keys():
         # A part of an organ says nothing of the volume that the whole may have.
         volumes = base.structures[name].model_dump(include={"min_volume_ml", "max_volume_ml"})
