@@ -27,7 +27,7 @@ class SidePanel(QFrame):
         self.findings = FindingsPanel(session, navigator)
         self.thresholds = ThresholdsPanel(session)
         self.tabs = QTabWidget(documentMode=True, usesScrollButtons=False)
-        self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)
         self.tabs.tabBar().setExpanding(True)
         self.tabs.tabBar().setDrawBase(False)
         self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
