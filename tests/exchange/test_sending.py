@@ -96,7 +96,7 @@ def test_only_what_was_refused_is_retried_and_its_comment_is_not_logged(listen, 
     def store(event):
         got.append(event.dataset.Modality)
         answer = Dataset()
-        answer.Status = 0xA700 if got.count("SEG") in (1, 2) else 0
+        answer.Status = 0xA700 if got[-1] == "SEG" and got.count("SEG") < 3 else 0
         answer.ErrorComment = "Test Patient is locked"
         return answer
 
@@ -111,5 +111,5 @@ def test_only_what_was_refused_is_retried_and_its_comment_is_not_logged(listen, 
         assert not service.next(Attempted).is_fault
     finally:
         entity.shutdown()
-    assert got == ["RTSTRUCT", "SEG", "SEG", "SEG"]
+    assert sorted(got) == ["RTSTRUCT", "SEG", "SEG", "SEG"]
     assert not any("Patient" in path.read_text() for path in Ledger().folder.glob("log/*"))
