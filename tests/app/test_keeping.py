@@ -308,3 +308,11 @@ def test_whatever_is_pressed_the_store_holds_what_is_on_screen(reviewer, case):
             assert reviewer.saved().revision == session.review.revision
     QTest.mouseRelease(reviewer.viewport, LEFT, pos=place)
     assert len(session.review.history) > 3
+
+
+def test_the_window_closes_when_the_save_ends_just_as_it_is_asked_to(reviewer, monkeypatch):
+    answers = iter([True])
+    at_risk = property(lambda autosave: next(answers, False))
+    monkeypatch.setattr(type(reviewer.session.autosave), "work_at_risk", at_risk)
+    reviewer.window.close()
+    reviewer.wait(lambda: not reviewer.window.isVisible())

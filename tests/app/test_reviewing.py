@@ -35,6 +35,7 @@ def record_text(user, path):
     return " ".join(text.stdout.decode().split())
 
 
+@needs("pdftotext")
 def test_a_long_record_has_every_heading_and_no_page_that_is_nearly_blank(reviewer, tmp_path):
     for number in range(22):
         add_structure(reviewer.session.review, f"Extra{number}")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QWidget
 
@@ -203,7 +203,8 @@ class MainWindow(QMainWindow):
 
     def _close_regardless(self) -> None:
         self._may_close = True
-        self.close()
+        # If the save has just ended, this runs within closeEvent, where Qt ignores `close`.
+        QTimer.singleShot(0, self.close)
 
     def _finish(self) -> None:
         # The writers and the record's template engine would slow the start.
