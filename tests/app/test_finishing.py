@@ -73,8 +73,9 @@ def test_a_destination_that_takes_no_tilt_gets_the_transverse_export(
         dialog = finish(user, "A. Reviewer")
         assert dialog.resampling.isVisible()
         user.wait(lambda: "has stored the contours" in dialog.delivery.text())
-    images = [pydicom.dcmread(path) for path in (tmp_path / "tps").glob("MR*")]
-    (sent,) = map(pydicom.dcmread, (tmp_path / "tps").glob("RS*"))
+    received = [pydicom.dcmread(path) for path in (tmp_path / "tps").iterdir()]
+    images = [each for each in received if each.Modality == "MR"]
+    (sent,) = (each for each in received if each.Modality == "RTSTRUCT")
     contours = [c for roi in sent.ROIContourSequence for c in roi.ContourSequence]
     assert all(np.ptp(each.ContourData[2::3]) == 0 for each in contours)
     referred = {each.ContourImageSequence[0].ReferencedSOPInstanceUID for each in contours}
